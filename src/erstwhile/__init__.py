@@ -1,0 +1,1 @@
+"""Erstwhile builds language models that know nothing written after a chosen year."""

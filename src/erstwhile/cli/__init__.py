@@ -1,0 +1,22 @@
+"""The `erstwhile` command. Each command parses, calls one library function and prints.
+
+Library modules are imported inside the commands, so that `--help` answers at once.
+"""
+
+import sys
+
+from erstwhile.cli import corpus
+from erstwhile.cli.options import group
+from erstwhile.errors import UserError
+
+app = group("Build language models that know nothing written after a year you choose.")
+app.add_typer(corpus.app, name="corpus")
+
+
+def main() -> None:
+    try:
+        app(prog_name="erstwhile")
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Mend that and run the command again; finished work is kept.")

@@ -1,0 +1,1 @@
+"""From archives to a clean, dated corpus."""

@@ -1,0 +1,1 @@
+"""When a text was written: dates, and signs of a later age."""

@@ -1,0 +1,1 @@
+"""Scoring and generating text with a trained model."""

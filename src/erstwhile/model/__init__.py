@@ -1,0 +1,1 @@
+"""The transformer, and the folder it is stored in."""

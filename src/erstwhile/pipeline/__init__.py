@@ -1,0 +1,1 @@
+"""Recipes: stages chained from archive to model."""

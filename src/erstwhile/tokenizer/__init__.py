@@ -1,0 +1,1 @@
+"""Training a tokenizer, and turning text into token shards."""

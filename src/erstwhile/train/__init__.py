@@ -1,0 +1,1 @@
+"""Training: from text and a budget to a finished model."""
