@@ -4,6 +4,11 @@ from dataclasses import dataclass, field
 
 PAGE_BREAK = "\f"
 
+# Bases of evidence that count only where nothing dates the edition itself.
+SERIES = "start of a series"
+DEATH = "author's death"
+FOLDER = "folder name"
+
 
 @dataclass(frozen=True, slots=True)
 class DateEvidence:
@@ -12,7 +17,7 @@ class DateEvidence:
     earliest: int | None
     latest: int
     basis: str
-    """Where it stands: manifest, row, catalogue, header, title page, file name or author's death."""
+    """Where it stands: manifest, row, catalogue, header, title page, file name, or one of the fallbacks."""
     quote: str
     """The words that it was read from."""
 
@@ -39,6 +44,8 @@ class Document:
     """Names that every copy of this scan or edition shares, such as `gutenberg:84`."""
     reflowed: bool = False
     """Whether the reader has joined wrapped lines already, so that each line end is the author's."""
+    whole: bool = False
+    """Whether the text begins where the work does, so that it may have a title page."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,3 +56,8 @@ class Failure:
     line: int | None
     cause: str
     """What is wrong, and how to mend it."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.source}, line {self.line}: {self.cause}" if self.line else f"{self.source}: {self.cause}"
+        )

@@ -1,0 +1,1 @@
+"""From a file, folder, archive or address to documents."""

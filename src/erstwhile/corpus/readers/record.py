@@ -1,0 +1,103 @@
+"""What a manifest, a catalogue or a header says about a work."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from erstwhile.corpus.document import DEATH, DateEvidence, Document
+from erstwhile.era.dates import parse_interval
+
+_LANGUAGES = {
+    name: code
+    for code, names in {
+        "cy": "cym wel welsh",
+        "da": "dan danish",
+        "de": "deu ger german",
+        "el": "ell gre greek",
+        "en": "eng english",
+        "es": "spa spanish",
+        "fi": "fin finnish",
+        "fr": "fra fre french",
+        "hu": "hun hungarian",
+        "it": "ita italian",
+        "la": "lat latin",
+        "nl": "nld dut dutch",
+        "pl": "pol polish",
+        "pt": "por portuguese",
+        "ru": "rus russian",
+        "sv": "swe swedish",
+    }.items()
+    for name in names.split()
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    title: str | None = None
+    author: str | None = None
+    language: str | None = None
+    subject: str | None = None
+    dates: tuple[DateEvidence, ...] = ()
+    identifiers: tuple[str, ...] = ()
+
+    def __or__(self, other: "Record") -> "Record":
+        """Both records as one. This one's words come first; all dates and identifiers are kept."""
+        return Record(
+            self.title or other.title,
+            self.author or other.author,
+            self.language or other.language,
+            self.subject or other.subject,
+            tuple(dict.fromkeys(self.dates + other.dates)),
+            tuple(dict.fromkeys(self.identifiers + other.identifiers)),
+        )
+
+
+def dated(value: object, basis: str, label: str = "") -> tuple[DateEvidence, ...]:
+    """The evidence in a stated date: one item, or none if it names no year."""
+    interval = parse_interval(value)
+    quote = tidy(f"{label}: {value}" if label else value)
+    return (DateEvidence(*interval, basis, quote or ""),) if interval else ()
+
+
+def last_death(people: Iterable[tuple[str, int | None, int | None]]) -> tuple[DateEvidence, ...]:
+    """An upper bound from the (name, birth, death) of all who wrote, edited or translated a work.
+
+    One contributor with no dates may have lived at any time, and then there is no bound.
+    """
+    bounds = []
+    for name, birth, death in people:
+        if death is not None:
+            bounds.append(DateEvidence(None, death, DEATH, f"{name} died in {death}"))
+        elif birth is not None:
+            bounds.append(DateEvidence(None, birth + 100, DEATH, f"{name} was born in {birth}"))
+        else:
+            return ()
+    return (max(bounds, key=lambda bound: bound.latest),) if bounds else ()
+
+
+def tidy(value: object) -> str | None:
+    """A field as one line of text. Lists are joined."""
+    if isinstance(value, list):
+        return "; ".join(filter(None, map(tidy, value))) or None
+    return None if value is None else " ".join(str(value).split()) or None
+
+
+@lru_cache(maxsize=1024)
+def language_code(stated: str | None) -> str | None:
+    """The first language named, as ISO 639-1 where it is a common one."""
+    first = re.search(r"[^\W\d_]+", (stated or "").lower())
+    if not first or first[0] in ("und", "mul", "unknown", "none", "nan", "na", "n"):
+        return None
+    return _LANGUAGES.get(first[0], first[0])
+
+
+def describe(document: Document, record: Record) -> Document:
+    """Fill in what a document does not say of itself."""
+    document.title = document.title or record.title
+    document.author = document.author or record.author
+    document.language = document.language or record.language
+    document.subject = document.subject or record.subject
+    document.dates += record.dates
+    document.identifiers += record.identifiers
+    return document
