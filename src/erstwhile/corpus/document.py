@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 
 PAGE_BREAK = "\f"
+FILE_NAME = "file name"
 
 # Bases of evidence that count only where nothing dates the edition itself.
 SERIES = "start of a series"
 DEATH = "author's death"
 FOLDER = "folder name"
+DIGITISED = "date of the file"
 
 
 @dataclass(frozen=True, slots=True)

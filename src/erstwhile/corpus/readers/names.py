@@ -4,8 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from erstwhile.corpus.document import FOLDER, DateEvidence
+from erstwhile.corpus.document import DIGITISED, FILE_NAME, FOLDER, DateEvidence
 from erstwhile.corpus.readers.record import dated
+from erstwhile.era.dates import DIGITAL_ERA
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zst": "zstd", ".zstd": "zstd"}
 _SHORT_TARS = {".tgz": ".gz", ".tbz2": ".bz2", ".txz": ".xz", ".tzst": ".zst"}
@@ -85,7 +86,7 @@ class NameDates:
         ]
         if years:
             return tuple(
-                DateEvidence(e.earliest, e.latest, "file name", name)
+                DateEvidence(e.earliest, e.latest, DIGITISED if e.latest >= DIGITAL_ERA else FILE_NAME, name)
                 for year in years
                 for e in dated(year, "")
             )

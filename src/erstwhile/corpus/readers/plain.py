@@ -4,20 +4,21 @@ import html
 import re
 from dataclasses import replace
 
+from erstwhile.corpus.dating import decide
 from erstwhile.corpus.document import PAGE_BREAK
 from erstwhile.corpus.readers.columns import Roles
 from erstwhile.corpus.readers.decoding import decode
 from erstwhile.corpus.readers.gutenberg import header_record
 from erstwhile.corpus.readers.record import Record, dated, language_code, tidy
+from erstwhile.corpus.readers.spacing import detokenize
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
 
 _START_BYTES = 1 << 16
 _YAML = re.compile(r"\s{0,9}--- *\n((?:(?:[\w-][\w -]*:.*|[ \t#-].*|)\n){1,80}?)(?:---|\.\.\.) *\n")
-_BOLD_FIELDS = re.compile(r"(?:# (.*)\n+)?((?:\*\*[^*\n]+:\*\*.*\n+){2,40})---+ *\n")
+_BOLD_FIELDS = re.compile(r"(?:# (.*(?:\n +\S.*){0,20})\n+)?((?:\*\*[^*\n]+:\*\*.*\n+){2,40})---+ *\n")
 _FIELD = re.compile(r"^\**(\w[\w ()-]{0,40}):\** *(.*)", re.MULTILINE)
 _CLMET_FIELD = re.compile(r"^<(\w+)>(.*)</\1>", re.MULTILINE)
 _HATHI_PAGE = re.compile(r"\n?## p\. [^\n#]{0,20}\(#(\d+)\) #+\n")
-_CLOSING = re.compile(r" (?=[,.;:!?)\]]|(?:'s|'ll|'d|'re|'ve|'m|n't)\b)|(?<=[(\[]) ")
 
 
 def read_text(item: Item) -> Results:
@@ -39,8 +40,6 @@ def read_text(item: Item) -> Results:
     elif PAGE_BREAK in text and not span:
         document.first_page = 1
     if span:
-        from erstwhile.corpus.dating import decide
-
         # Each piece of a huge file is dated by the title page at the start of the first.
         opening = replace(document, text=start)
         decide(opening)
@@ -80,7 +79,7 @@ def _clmet(text: str) -> tuple[str, Record]:
     fields = {name: value for name, value in _CLMET_FIELD.findall(header) if value.strip().lower() != "x"}
     dates = next(filter(None, (dated(fields.get(n), "header", n) for n in ("year", "decade", "period"))), ())
     paragraphs = (tidy(re.sub(r"</?\w+[^<>]*>", " ", part)) for part in re.split(r"</?p\b[^<>]*>", body))
-    prose = "\n\n".join(_CLOSING.sub("", html.unescape(paragraph)) for paragraph in paragraphs if paragraph)
+    prose = "\n\n".join(detokenize(html.unescape(paragraph)) for paragraph in paragraphs if paragraph)
     return prose, Record(
         tidy(fields.get("title")), tidy(fields.get("author")), "en", tidy(fields.get("genre")), dates
     )

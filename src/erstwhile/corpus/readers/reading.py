@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import IO
 
-from erstwhile.corpus.document import Failure
+from erstwhile.corpus.document import Document, Failure
 from erstwhile.corpus.readers.archives import Tar, Zip
 from erstwhile.corpus.readers.names import format_of, is_hidden
 from erstwhile.corpus.readers.record import Record
@@ -60,7 +60,8 @@ def read(unit: Unit, settings: ReadSettings) -> Results:
     place = _Place(open_address, "", settings, Allowance(unit.packed_size, settings))
     source = _printable(unit.work.files[0])
     try:
-        yield from _read_work(place, unit.work, source, _printable(unit.label), unit.share)
+        results = _read_work(place, unit.work, source, _printable(unit.label), unit.share)
+        yield from map(_as_the_manifest_says, results) if settings.trust_manifest else results
     except BombError as bomb:
         if unit.share.part == 0:
             yield Failure(source, None, str(bomb))
@@ -82,7 +83,7 @@ def _read_work(place: _Place, work: Work, source: str, label: str, share: Share)
             elif len(work.files) > 1:
                 from erstwhile.corpus.readers.xml_files import read_pages
 
-                yield from read_pages(item, {place.prefix + path: path for path in work.files}, place.read)
+                yield from read_pages(item, work.files, place.read)
             else:
                 module, _, function = _READERS[kind or "text"].partition(".")
                 yield from getattr(import_module(f"{__package__}.{module}"), function)(item)
@@ -136,3 +137,9 @@ def _read_archive(
 def _printable(path: str) -> str:
     """A file's name need not be valid Unicode."""
     return path.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def _as_the_manifest_says(result: Document | Failure) -> Document | Failure:
+    if isinstance(result, Document) and (stated := [d for d in result.dates if d.basis == "manifest"]):
+        result.dates, result.whole = stated, False
+    return result

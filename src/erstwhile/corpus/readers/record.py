@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
-from erstwhile.corpus.document import DEATH, DateEvidence, Document
-from erstwhile.era.dates import parse_interval
+from erstwhile.corpus.document import DEATH, DIGITISED, DateEvidence, Document
+from erstwhile.era.dates import DIGITAL_ERA, parse_interval
 
 _LANGUAGES = {
     name: code
@@ -58,6 +58,12 @@ def dated(value: object, basis: str, label: str = "") -> tuple[DateEvidence, ...
     interval = parse_interval(value)
     quote = tidy(f"{label}: {value}" if label else value)
     return (DateEvidence(*interval, basis, quote or ""),) if interval else ()
+
+
+def dated_file(value: object, label: str) -> tuple[DateEvidence, ...]:
+    """A date in the properties of a web page or an e-book. A recent one is only that of the file."""
+    stated = dated(value, "header", label)
+    return dated(value, DIGITISED, label) if stated and stated[0].latest >= DIGITAL_ERA else stated
 
 
 def last_death(people: Iterable[tuple[str, int | None, int | None]]) -> tuple[DateEvidence, ...]:

@@ -34,6 +34,8 @@ class Columns(Settings):
 
 class ReadSettings(Settings):
     columns: Columns = Columns()
+    trust_manifest: bool = False
+    """Let a year in manifest.csv stand even where the text or its catalogue record names a later one."""
     encoding: str | None = None
     """The encoding of text files, if it is none of UTF-8, UTF-16, Latin-1 and Windows-1252."""
     unit_mb: float = Field(16, gt=0)

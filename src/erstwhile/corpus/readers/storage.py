@@ -47,20 +47,13 @@ def open_address(address: str) -> Iterator[IO[bytes]]:
         with Path(address).open("rb") as file:
             yield file
         return
-    with tempfile.TemporaryFile() as copy:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "copy")
         with _reachable(address):
             system, path = _file_system(address)
-            system.get_file(path, _KeptOpen(copy))
-        copy.seek(0)
-        yield copy
-
-
-class _KeptOpen:
-    def __init__(self, file: IO[bytes]) -> None:
-        self.write, self.read, self.tell = file.write, file.read, file.tell
-
-    def close(self) -> None:
-        pass
+            system.get_file(path, str(copy))
+        with copy.open("rb") as file:
+            yield file
 
 
 def _find_local(source: str) -> Found:
@@ -149,7 +142,13 @@ def _version(info: dict[str, Any]) -> str:
 def _file_system(address: str) -> tuple[Any, str]:
     import fsspec
 
-    options = {"client_kwargs": {"trust_env": True}} if address.startswith("http") else {}
+    options = {}
+    if address.startswith("http"):
+        from aiohttp import ClientTimeout
+
+        # By default a download is abandoned after five minutes, however well it is going.
+        patience = ClientTimeout(total=None, sock_connect=30, sock_read=120)
+        options = {"client_kwargs": {"trust_env": True, "timeout": patience}}
     system, path = fsspec.url_to_fs(address, **options)
     return system, path
 
