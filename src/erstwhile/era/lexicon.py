@@ -1,0 +1,109 @@
+"""Dated terms: the shipped lexicon and the user's own.
+
+A line of the shipped lexicon is `YEAR: term; term? (older sense); term??`. The year is the first in which
+the term could be printed in its later sense. No question mark is tier 1: it had no earlier use. One is
+tier 2: earlier uses are rare. Two are tier 3: an older sense is common.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from erstwhile.era.settings import EraSettings
+from erstwhile.errors import UserError, require_path
+
+ALLOWED = 0
+"""The tier of a term that is never evidence."""
+NEVER = 9999
+"""The year of a banned term."""
+MAX_WORDS = 12
+
+_ENTRY = re.compile(r"(?P<term>[^?(]+?)(?P<doubts>\?{0,2})(?: \((?P<sense>.+)\))?")
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_COLUMNS = {
+    "term": ("term", "terms", "word", "words", "phrase"),
+    "year": ("year", "first year", "first_year", "date"),
+    "tier": ("tier",),
+}
+
+
+class Term(NamedTuple):
+    text: str
+    year: int
+    tier: int = 1
+    older_sense: str = ""
+
+
+@cache
+def shipped_terms() -> tuple[Term, ...]:
+    terms = []
+    for path in sorted((Path(__file__).parent / "lexicon").glob("*.txt")):
+        for line in path.read_text(encoding="utf-8").splitlines():
+            if not line.startswith("#"):
+                year, _, entries = line.partition(": ")
+                for entry in filter(None, map(_ENTRY.fullmatch, entries.split("; "))):
+                    tier = 1 + len(entry["doubts"])
+                    terms.append(Term(entry["term"], int(year), tier, entry["sense"] or ""))
+    return tuple(terms)
+
+
+def own_terms(settings: EraSettings) -> list[Term]:
+    """The user's terms. Of two with the same words, the first counts, so the allowed come first."""
+    terms = [_checked(Term(str(text), 0, ALLOWED), "anachronisms.allow") for text in settings.allow]
+    terms += [_checked(Term(text, year), "anachronisms.terms") for text, year in settings.terms.items()]
+    terms += [_checked(Term(text, NEVER), "anachronisms.banned") for text in settings.banned]
+    return terms + [term for path in settings.term_files for term in read_terms(path)]
+
+
+def read_terms(path: Path) -> Iterator[Term]:
+    """A term on each line, or a table whose header names `term`, and perhaps `year` and `tier`."""
+    from charset_normalizer import from_path
+
+    require_path(path, "Check anachronisms.term_files and the working directory.")
+    decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if decoded is None:
+        raise UserError(f"{path} is not text. Save it as CSV or plain text, in UTF-8.")
+    lines = str(decoded).lstrip("\ufeff").splitlines()
+    first, separator, columns = _header(lines)
+    rows = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
+    try:
+        for row in rows:
+            cells = {name: row[at].strip() for name, at in columns.items() if at < len(row)}
+            if any(cells.values()) and not row[0].lstrip().startswith("#"):
+                yield _parse_row(cells, f"{path}, line {first + rows.line_num}")
+    except csv.Error as error:
+        raise UserError(f"{path}, line {first + rows.line_num}: {error}. Put one term on a line.") from None
+
+
+def _header(lines: list[str]) -> tuple[int, str, dict[str, int]]:
+    """The first line of terms, the separator, and where each column is."""
+    for number, line in enumerate(lines[:20], 1):
+        separator = max(",;\t|", key=line.count)
+        names = [name.strip(" \"'\xa0").lower() for name in line.split(separator)]
+        columns = {key: at for key, known in _COLUMNS.items() for at, n in enumerate(names) if n in known}
+        if "term" in columns and (number == 1 or len(columns) > 1):
+            return number, separator, columns
+    return 0, "\0", {"term": 0}
+
+
+def _parse_row(cells: dict[str, str], place: str) -> Term:
+    from erstwhile.era.dates import parse_interval
+
+    text, year, tier = cells.get("term", ""), cells.get("year"), cells.get("tier") or "1"
+    if len(cells) == 1 and re.search(r"[,;\t|]\s*\d{4}\b", text):
+        raise UserError(f"{place}: {text!r} looks like a row of a table. Begin the file with `term,year`.")
+    interval = parse_interval(year) if year else None
+    if year and interval is None:
+        raise UserError(f"{place}: {year!r} is not a year. Write one such as 1954, or leave it empty.")
+    if not (found := re.fullmatch(r"(?i)(?:tier\s*)?([123])(?:[.,]0+)?", tier)):
+        raise UserError(f"{place}: {tier!r} is not a tier. Write 1, 2 or 3, or leave it empty.")
+    return _checked(Term(text, interval.latest if interval else NEVER, int(found[1])), place)
+
+
+def _checked(term: Term, place: str) -> Term:
+    if not 1 <= len(_WORD.findall(term.text)) <= MAX_WORDS:
+        raise UserError(f"{place}: {term.text[:80]!r} is not a term. Give 1 to {MAX_WORDS} words.")
+    return term
