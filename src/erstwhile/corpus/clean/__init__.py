@@ -1,0 +1,1 @@
+"""Cleaning: from a source's text to the author's."""

@@ -1,0 +1,156 @@
+"""The costly half of a build: read, date, clean and score. It knows no cutoff and no threshold."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from erstwhile.artifacts import atomic, fingerprint
+from erstwhile.corpus.clean.cleaning import clean
+from erstwhile.corpus.dating import decide
+from erstwhile.corpus.document import Document, Failure
+from erstwhile.corpus.readers.reading import read
+from erstwhile.corpus.readers.unit import Unit
+from erstwhile.corpus.scores import score
+from erstwhile.corpus.settings import CorpusSettings
+from erstwhile.corpus.sketches import BINS, Signatures, sketch
+from erstwhile.corpus.store import DATE
+from erstwhile.era.detector import detector_for
+
+VERSION = 1
+"""Raise it when reading, cleaning or scoring changes, so that older scans are made again."""
+SHARD_BYTES = 16 << 20
+FILE_COST = 8 << 10
+"""Opening a file costs about as much as reading this many bytes."""
+BATCH_BYTES = 2 << 20
+BATCH_DOCUMENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The stored scan of some units. Its folder is named for all that it depends on."""
+
+    folder: Path
+
+    def table(self) -> pa.Table:
+        """Mapped, so that a column costs memory only while it is read."""
+        return pa.ipc.open_file(pa.memory_map(str(self.folder / "documents.arrow"))).read_all()
+
+    def signatures(self) -> Signatures:
+        """One row for each bin, one column for each document."""
+        signatures: Signatures = np.load(self.folder / "signatures.npy", mmap_mode="r")
+        return signatures
+
+    def facts(self) -> dict[str, Any]:
+        """`documents` counts them by source; then come the `failures` and the `detector`'s fingerprint."""
+        return dict(json.loads((self.folder / "facts.json").read_bytes()))
+
+
+def plan(units: Sequence[Unit], settings: CorpusSettings, folder: Path) -> dict[Shard, list[Unit]]:
+    """Where a shard ends depends on its last unit's name, so that a new file changes few shards."""
+    groups: list[list[Unit]] = [[]]
+    size = 0
+    for unit in units:
+        cost = unit.size + FILE_COST
+        groups[-1].append(unit)
+        size += cost
+        if (
+            size >= 2 * SHARD_BYTES
+            or xxhash.xxh3_64_intdigest(unit.name.encode(errors="replace")) % SHARD_BYTES < cost
+        ):
+            groups.append([])
+            size = 0
+    recipe = VERSION, settings.read.model_dump(mode="json"), settings.clean.model_dump(mode="json")
+    return {
+        Shard(folder / fingerprint(recipe, [(unit.name, unit.stamp) for unit in group])): group
+        for group in groups
+        if group
+    }
+
+
+def scan(shard: Shard, units: Sequence[Unit], settings: CorpusSettings) -> None:
+    failures: list[Failure] = []
+    sources: Counter[str] = Counter()
+    signatures = [np.empty((0, BINS), np.uint16)]
+    results = (result for unit in units for result in read(unit, settings.read))
+    with atomic(shard.folder) as folder:
+        folder.mkdir()
+        with pa.ipc.new_file(folder / "documents.arrow", warm_up(settings)) as file:
+            for documents in _batches(results, failures):
+                records, signed = _scan_batch(documents, settings)
+                file.write_batch(records)
+                signatures.append(signed)
+                sources.update([document.source for document in documents])
+        np.save(folder / "signatures.npy", np.ascontiguousarray(np.concatenate(signatures).T))
+        facts = {
+            "documents": sources,
+            "failures": [{"source": f.source, "line": f.line, "cause": f.cause} for f in failures],
+            "detector": detector_for(settings.anachronisms).fingerprint,
+        }
+        (folder / "facts.json").write_text(json.dumps(facts))
+
+
+def warm_up(settings: CorpusSettings) -> pa.Schema:
+    """Scan one sentence. That loads tables and compiled code, which forked workers then share."""
+    text = "In 1850 a well-read cham-\npion of fuch and fome\n\f12\nwrote it."
+    return _scan_batch([Document("", "", text)], settings)[0].schema
+
+
+def _batches(results: Iterable[Document | Failure], failures: list[Failure]) -> Iterator[list[Document]]:
+    documents, size = [], 0
+    for result in results:
+        if isinstance(result, Failure):
+            failures.append(result)
+            continue
+        documents.append(result)
+        size += len(result.text)
+        if size >= BATCH_BYTES or len(documents) >= BATCH_DOCUMENTS:
+            yield documents
+            documents, size = [], 0
+    if documents:
+        yield documents
+
+
+def _scan_batch(documents: list[Document], settings: CorpusSettings) -> tuple[pa.RecordBatch, Signatures]:
+    provenance = _provenance(documents)
+    cleaned = clean(documents, settings.clean)
+    batch, words = cleaned.batch, cleaned.words
+    sketches, signatures = sketch(batch, words)
+    columns = {
+        **provenance,
+        **score(batch, words, documents),
+        **sketches,
+        "page_starts": cleaned.page_starts,
+        "raw_bytes": cleaned.raw_bytes,
+        "bytes": np.diff(batch.offsets) - 2,
+        "long_s": cleaned.long_s.astype(np.int32),
+        "cleaning": cleaned.cuts,
+        "era": detector_for(settings.anachronisms).scan(batch.data, batch.offsets, words),
+        "text": batch.to_arrow(),
+    }
+    return pa.record_batch(columns), signatures
+
+
+def _provenance(documents: list[Document]) -> dict[str, pa.Array]:
+    decided = [decide(document) for document in documents]
+    stated = [[(d.earliest, d.latest, d.basis, d.quote) for d in document.dates] for document in documents]
+    return {
+        "id": pa.array([document.id for document in documents], pa.string()),
+        "source": pa.array([document.source for document in documents], pa.string()),
+        "title": pa.array([document.title for document in documents], pa.string()),
+        "author": pa.array([document.author for document in documents], pa.string()),
+        "year": pa.array([date and date.latest for date in decided], pa.int16()),
+        "date_basis": pa.array([date and date.basis for date in decided], pa.string()),
+        "date_quote": pa.array([date and date.quote for date in decided], pa.string()),
+        "dates": pa.array(stated, pa.list_(DATE)),
+        "identifiers": pa.array([document.identifiers for document in documents], pa.list_(pa.string())),
+        "first_page": pa.array([document.first_page for document in documents], pa.int32()),
+        "source_subject": pa.array([document.subject for document in documents], pa.string()),
+        "source_ocr": pa.array([document.ocr_score for document in documents], pa.float32()),
+    }

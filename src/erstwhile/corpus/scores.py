@@ -1,0 +1,211 @@
+"""Scores each document once, so that any threshold can select without reading the text again."""
+
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numba import njit
+from numpy.typing import NDArray
+
+from erstwhile.corpus.batch import Batch, Flags, Floats, Positions
+from erstwhile.corpus.document import Document
+from erstwhile.corpus.vocabulary import LANGUAGES, SUBJECTS
+from erstwhile.era.period import period_words
+from erstwhile.words import (
+    CAPITAL,
+    INNER_CAPITAL,
+    LOWER,
+    NON_ASCII,
+    NUMBER,
+    Bytes,
+    Hashes,
+    Index,
+    Offsets,
+    Words,
+    find,
+    hash_words,
+)
+
+# What is summed over a document's words.
+SUMS = (
+    "letter words",
+    "log prior",
+    "tokens",
+    "word bytes",
+    "foreign",
+    "strange",
+    "misshapen",
+    "strange names",
+)
+LETTER_WORDS, LOG_PRIOR, TOKENS, WORD_BYTES, FOREIGN, STRANGE, MISSHAPEN, STRANGE_NAMES = range(len(SUMS))
+MISREAD_FOR_EACH = {STRANGE: 1.0, MISSHAPEN: 1.0, STRANGE_NAMES: 0.0}
+"""How many misread words each kind of unknown word stands for. `benchmarks/ocr_score.py` fits them."""
+
+WHOLE_TOKEN_FROM = 30
+"""A word with this count in the period table is taken to be one token."""
+BYTES_A_TOKEN = 3.5
+LEAST_LANGUAGE_CUES = 8
+LEAST_SUBJECT_SHARE = 0.002
+
+
+class _Tables(NamedTuple):
+    log_prior: Floats
+    """By row of the period table. The last entry serves unknown words, whose row is -1."""
+    cue: Bytes
+    cue_slots: Offsets
+    cue_keys: Hashes
+    cue_labels: Bytes
+    plausible: Flags
+    """For each run of three letters, whether proofread words have it."""
+    whole_token: float
+
+
+def score(batch: Batch, words: Words, documents: Sequence[Document]) -> dict[str, pa.Array]:
+    sums, cues = measure(batch, words)
+    letter_words = np.maximum(sums[:, LETTER_WORDS], 1)
+    counts = np.diff(np.searchsorted(words.starts, batch.offsets.astype(np.int32)))
+    misread = sum(weight * sums[:, kind] for kind, weight in MISREAD_FOR_EACH.items()) / letter_words
+    shares = {
+        "ocr": 1 - misread,
+        "tokenizability": 1.25 * counts / np.maximum(sums[:, TOKENS], 1),
+        "alphanumeric": sums[:, WORD_BYTES] / np.maximum(_visible(batch.data, batch.offsets), 1),
+    }
+    by_language, by_subject = np.hsplit(cues[:, 1:], [len(LANGUAGES)])
+    return {
+        "words": pa.array(counts, pa.int32()),
+        "language": _languages(by_language, sums[:, FOREIGN] / letter_words, documents),
+        "subject": _subjects(by_subject, letter_words, documents),
+        "log_prior": pa.array((sums[:, LOG_PRIOR] / letter_words).astype(np.float32)),
+        **{name: pa.array(np.clip(share, 0, 1).astype(np.float32)) for name, share in shares.items()},
+    }
+
+
+def measure(batch: Batch, words: Words) -> tuple[NDArray[np.float64], Offsets]:
+    """For each document, the SUMS, and the count of cue words for each language and then each subject."""
+    documents = len(batch.offsets) - 1
+    sums = np.zeros((documents, len(SUMS)))
+    cues = np.zeros((documents, 1 + len(LANGUAGES) + len(SUBJECTS)), np.int32)
+    edges = np.searchsorted(words.starts, batch.offsets.astype(np.int32))
+    _measure(batch.data, *words, period_words().index.find(words.hashes), edges, *_tables(), sums, cues)
+    return sums, cues
+
+
+def _languages(cues: Offsets, foreign: NDArray[np.float64], documents: Sequence[Document]) -> pa.Array:
+    """English quotes much Latin and French, so another language must lead it by far."""
+    names = np.array([*LANGUAGES, "other", None], object)
+    most = cues.max(axis=1)
+    found = np.where(most > 4 * cues[:, 0], cues.argmax(axis=1), 0)
+    found[(most < LEAST_LANGUAGE_CUES) & ((found > 0) | (most == 0))] = -1
+    found[(foreign > 0.5) & (found < 0)] = len(LANGUAGES)
+    languages = names[found]
+    for row in np.flatnonzero((found < 0) | (found == len(LANGUAGES))).tolist():
+        languages[row] = documents[row].language or languages[row]
+    return pa.array(languages, pa.string())
+
+
+def _subjects(cues: Offsets, words: NDArray[np.float64], documents: Sequence[Document]) -> pa.Array:
+    enough = cues.max(axis=1) >= np.maximum(2, LEAST_SUBJECT_SHARE * words)
+    guessed = np.array([*SUBJECTS, "general"], object)[np.where(enough, cues.argmax(axis=1), -1)]
+    stated = [document.subject and _stated_subject(document.subject) for document in documents]
+    return pa.array([own or guess for own, guess in zip(stated, guessed, strict=True)], pa.string())
+
+
+@lru_cache(4096)
+def _stated_subject(stated: str) -> str | None:
+    stated = stated.lower().replace("natural history", "science").replace("natural philosophy", "science")
+    if re.search("fiction|poetry|drama", stated.replace("non-fiction", "").replace("nonfiction", "")):
+        return "literature"
+    return next((name for name, (stems, _) in SUBJECTS.items() if re.search(stems, stated)), None)
+
+
+@cache
+def _tables() -> _Tables:
+    period = period_words()
+    counts = np.append(period.proofread, 0) + 0.5
+    lists = [*LANGUAGES.values(), *(cues for _, cues in SUBJECTS.values())]
+    labels = np.array([label for label, cues in enumerate(lists, 1) for _ in cues.split()], np.uint8)
+    cues = Index(hash_words(" ".join(lists).split()))
+    cue = np.zeros(len(counts), np.uint8)
+    cue[period.index.find(cues.keys)] = labels
+
+    common = " ".join(np.array(period.words, object)[period.proofread >= 10])
+    letters = np.frombuffer(f" {common} ".encode("ascii", "ignore"), np.uint8).astype(np.int32) & 31
+    plausible = np.bincount(letters[:-2] << 10 | letters[1:-1] << 5 | letters[2:], minlength=1 << 15) >= 3
+    log_prior = np.log2(counts / counts.sum()).astype(np.float32)
+    whole_token = float(np.log2(WHOLE_TOKEN_FROM / counts.sum()))
+    return _Tables(log_prior, cue, cues.slots, cues.keys, labels, plausible, whole_token)
+
+
+@njit(cache=True)
+def _measure(
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    hashes: Hashes,
+    shapes: Bytes,
+    rows: Offsets,
+    edges: Positions,
+    log_prior: Floats,
+    cue: Bytes,
+    cue_slots: Offsets,
+    cue_keys: Hashes,
+    cue_labels: Bytes,
+    plausible: Flags,
+    whole_token: float,
+    sums: NDArray[np.float64],
+    cues: Offsets,
+) -> None:
+    for document in range(len(sums)):
+        own, counts = sums[document], cues[document]
+        letter_words = word_bytes = 0
+        total = tokens = 0.0
+        for word in range(edges[document], edges[document + 1]):
+            length, shape, prior = ends[word] - starts[word], shapes[word], log_prior[rows[word]]
+            word_bytes += length
+            if shape & NUMBER:
+                tokens += (length + 2) // 3
+                continue
+            letter_words += 1
+            total += prior
+            if prior >= whole_token:
+                tokens += 1
+                counts[cue[rows[word]]] += 1
+                continue
+            tokens += max(1.0, length / BYTES_A_TOKEN)
+            label = find(cue_slots, cue_keys, hashes[word])
+            if label >= 0:
+                counts[cue_labels[label]] += 1
+            if shape & NON_ASCII:
+                own[FOREIGN] += data[starts[word]] >= 0xCE
+            elif prior == log_prior[-1] and length > 1:
+                mixed = shape & (LOWER | INNER_CAPITAL) == LOWER | INNER_CAPITAL
+                if mixed or not _is_plausible(data[starts[word] : ends[word]], plausible):
+                    own[MISSHAPEN] += 1
+                else:
+                    own[STRANGE_NAMES if shape & CAPITAL else STRANGE] += 1
+        own[LETTER_WORDS], own[WORD_BYTES] = letter_words, word_bytes
+        own[LOG_PRIOR], own[TOKENS] = total, tokens
+
+
+@njit(cache=True)
+def _is_plausible(word: Bytes, plausible: Flags) -> bool:
+    run = word[0] & 31
+    for letter in word[1:]:
+        run = (run << 5 | letter & 31) & 0x7FFF
+        if not plausible[run]:
+            return False
+    return bool(plausible[run << 5 & 0x7FFF])
+
+
+@njit(cache=True)
+def _visible(data: Bytes, offsets: Positions) -> Positions:
+    counts = np.zeros(len(offsets) - 1, np.int64)
+    for document in range(len(counts)):
+        text, count = data[offsets[document] : offsets[document + 1]], 0
+        for at in range(len(text)):
+            count += text[at] > 32
+        counts[document] = count
+    return counts

@@ -1,0 +1,154 @@
+"""Runs shard tasks here, on a pool of processes or on Ray. A task may be run twice without harm."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, Protocol, TypeVar
+
+from erstwhile.errors import UserError
+
+T = TypeVar("T")
+Arguments = tuple[Any, ...]
+RETRIES = 3
+
+_KEEPS_DYING = (
+    f"A worker was killed {RETRIES + 1} times over, most likely for lack of memory. "
+    "Run the command again with fewer --workers; finished work is kept."
+)
+
+
+class Workers(Protocol):
+    def __call__(self, function: Callable[..., T], tasks: Iterable[Arguments]) -> Iterator[tuple[int, T]]:
+        """Yield each task's place and result, as they finish."""
+
+
+@contextmanager
+def start_workers(count: int | None, ray_address: str | None, tasks: int) -> Iterator[Workers]:
+    if count is not None and count < 1:
+        raise UserError(f"--workers cannot be {count}. Give 1 or more, or leave it out to use every core.")
+    if ray_address:
+        with _ray(ray_address, count) as workers:
+            yield workers
+        return
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    count = min(count or cores, tasks)
+    if count <= 1:
+        yield _here
+        return
+    pool = _Pool(count)
+    try:
+        yield pool
+    finally:
+        pool.close()
+
+
+def _here(function: Callable[..., T], tasks: Iterable[Arguments]) -> Iterator[tuple[int, T]]:
+    return ((place, function(*task)) for place, task in enumerate(tasks))
+
+
+class _Pool:
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._executor = self._start()
+
+    def _start(self) -> ProcessPoolExecutor:
+        # Forked workers share the tables and compiled code that take seconds to load.
+        context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+        return ProcessPoolExecutor(self._count, context, initializer=_follow_parent)
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+    def __call__(self, function: Callable[..., T], tasks: Iterable[Arguments]) -> Iterator[tuple[int, T]]:
+        waiting = enumerate(tasks)
+        unfinished: dict[int, Arguments] = {}
+        running: dict[Future[T], int] = {}
+        deaths = 0
+        while True:
+            unfinished.update(islice(waiting, 2 * self._count - len(unfinished)))
+            if not unfinished:
+                return
+            try:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings(
+                        "ignore", ".*fork", DeprecationWarning
+                    )  # Workers use no other thread's locks.
+                    for place in sorted(unfinished.keys() - running.values()):
+                        running[self._executor.submit(function, *unfinished[place])] = place
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    result, place = future.result(), running.pop(future)
+                    del unfinished[place]
+                    deaths = 0
+                    yield place, result
+            except BrokenProcessPool:
+                if (deaths := deaths + 1) > RETRIES:
+                    raise UserError(_KEEPS_DYING) from None
+                self.close()
+                self._executor, running = self._start(), {}
+
+
+def _follow_parent() -> None:
+    """A worker that outlived a killed build would hold the lock on its folder."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _ray(address: str, count: int | None) -> Iterator[Workers]:
+    try:
+        import ray
+    except ImportError:
+        raise UserError("The setting ray needs Ray. Install it: pip install 'erstwhile[ray]'") from None
+
+    def run(function: Callable[..., T], tasks: Iterable[Arguments]) -> Iterator[tuple[int, T]]:
+        remote = ray.remote(max_retries=RETRIES)(_run_in)
+        width = count or 2 * max(1, int(ray.cluster_resources().get("CPU", 1)))
+        waiting = enumerate(tasks)
+        running: dict[Any, int] = {}
+        while True:
+            for place, task in islice(waiting, width - len(running)):
+                running[remote.remote(os.getcwd(), function, task)] = place  # noqa: PTH109
+            if not running:
+                return
+            (done,), _ = ray.wait(list(running))
+            try:
+                yield running.pop(done), ray.get(done)
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from None
+            except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError):
+                raise UserError(_KEEPS_DYING) from None
+
+    joined = ray.is_initialized()
+    if not joined:
+        own = {"num_cpus": count, "include_dashboard": False} if address == "local" else {}
+        try:
+            ray.init(address, log_to_driver=False, logging_level="error", **own)
+        except (ConnectionError, ValueError) as error:
+            raise UserError(
+                f"Ray at {address} cannot be reached: {error} Start it, or set ray=local."
+            ) from None
+    try:
+        yield run
+    finally:
+        if not joined:
+            ray.shutdown()
+
+
+def _run_in(folder: str, function: Callable[..., T], task: Arguments) -> T:
+    """Relative paths must mean on every node what they mean to the user."""
+    os.chdir(folder)
+    return function(*task)
