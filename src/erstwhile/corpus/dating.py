@@ -18,7 +18,7 @@ _latest = attrgetter("latest")
 def decide(document: Document) -> DateEvidence | None:
     """The evidence that dates an uncleaned document, or None if it is undated.
 
-    What its title page says is added to `document.dates`. The latest of all statements about the edition wins.
+    What its title page says is added to `document.dates`. The latest statement about the edition wins.
     Only where there is none does a fallback count, such as the author's death.
     """
     dates = document.dates
@@ -27,8 +27,8 @@ def decide(document: Document) -> DateEvidence | None:
         dates += [printed for printed in _printed_dates(document) if printed not in dates]
     if len(dates) < 2:
         return dates[0] if dates else None
-    # Nothing from before a series began, or from its first year, can date a later volume.
-    begun = max((date.earliest or 0 for date in dates if date.basis == SERIES), default=-OPEN)
+    # A later volume is not dated by its series' first year, nor an edition by a year before its editor lived.
+    begun = max((date.earliest or -OPEN for date in dates if date.basis in (SERIES, DEATH)), default=-OPEN)
     direct = [
         date
         for date in dates

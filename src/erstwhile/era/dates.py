@@ -35,7 +35,8 @@ _CENTURY_NAMES = {
     f"{name}teenth": f"{n}th" for n, name in enumerate(("fif", "six", "seven", "eigh", "nine"), 15)
 }
 _YEAR = re.compile(
-    r"(?<!\d)(?:(?P<year>1\d{3}|20\d\d|9999)(?:(?P<decade>'?s\b)|(?: ?- ?|/| or )(?P<short>\d\d?)(?![\da-z]))?"
+    r"(?<!\d)(?:(?P<year>1\d{3}|20\d\d|9999)"
+    r"(?:(?P<decade>'?s\b)|(?: ?- ?|/| or )(?P<short>\d\d?)(?![\da-z]))?"
     r"|(?P<known>[12]\d\d(?=[ux?_-])|[12]\d(?=[ux?_-]{2})|[12](?=uuu))[ux?_-]{1,3}(?![a-z]))(?!\d)"
 )
 _ROMAN_RUN = re.compile(r"(?<![a-z])m[mdclxvij., ]{1,30}(?![a-z])")

@@ -22,8 +22,8 @@ _USUAL_NAMES = {
     "subject": "subject subjects topic genre category",
     "ocr_score": "ocrscore ocrconfidence meanwcocr",
     "page": "page pg pagenumber",
-    "year": "year editionyear publicationyear pubyear yearpublished yearofpublication publishedyear published "
-    "publicationdate pubdate datepublished dateofpublication publisheddate originalpublication",
+    "year": "year editionyear publicationyear pubyear yearpublished yearofpublication publishedyear "
+    "published publicationdate pubdate datepublished dateofpublication publisheddate originalpublication",
     "date": "date rawdate",
     "first_published": "firstpublished firstedition",
     "death": "authordeath authordeathyear authoryearofdeath deathyear",

@@ -26,7 +26,7 @@ _TEXT_PER_PACKED_BYTE = 3
 _MOST_PASSES = 4
 """What can only be read from its start is shared by at most this many workers, since each reads it all."""
 _MOST_ARCHIVE_PARTS = 64
-_FORMATS = "text, Markdown, HTML, EPUB, PDF, TEI, ALTO, hOCR, JSON, JSONL, CSV or Parquet, or zip or tar files of them"
+_FORMATS = "text, Markdown, HTML, EPUB, PDF, TEI, ALTO, hOCR, JSON, JSONL, CSV or Parquet"
 
 
 def list_sources(sources: Sequence[str], settings: ReadSettings) -> list[Unit]:
@@ -79,7 +79,8 @@ def _note_unmatched_rows(shelf: Shelf, found: list[Found]) -> None:
             line, name = min(rows)
             more = f", nor for {len(rows) - 1:,} more of its rows" if len(rows) > 1 else ""
             say(
-                f"{path}, line {line}: no file was found for {name!r}{more}. Give paths from the manifest's folder."
+                f"{path}, line {line}: no file was found for {name!r}{more}. "
+                "Give paths from the manifest's folder."
             )
 
 

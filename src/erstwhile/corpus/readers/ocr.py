@@ -30,7 +30,8 @@ def paged_document(item: Item, pages: Iterable[Page]) -> Document:
 
 def alto_pages(root: Element) -> Iterator[Page]:
     for page in root.iter("{*}Page"):
-        blocks, scores = [], []
+        blocks: list[list[str]] = []
+        scores: list[float] = []
         for area in page:
             lines = [
                 [_alto_line(line, scores) for line in block.iter("{*}TextLine")]

@@ -14,7 +14,7 @@ from erstwhile.corpus.readers.spacing import detokenize
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
 
 _START_BYTES = 1 << 16
-_YAML = re.compile(r"\s{0,9}--- *\n((?:(?:[\w-][\w -]*:.*|[ \t#-].*|)\n){1,80}?)(?:---|\.\.\.) *\n")
+_YAML = re.compile(r"\s{0,9}--- *\n((?:(?:\w[\w -]*+:.*|[ \t#-].*|)\n){1,80}?)(?:---|\.\.\.) *\n")
 _BOLD_FIELDS = re.compile(r"(?:# (.*(?:\n +\S.*){0,20})\n+)?((?:\*\*[^*\n]+:\*\*.*\n+){2,40})---+ *\n")
 _FIELD = re.compile(r"^\**(\w[\w ()-]{0,40}):\** *(.*)", re.MULTILINE)
 _CLMET_FIELD = re.compile(r"^<(\w+)>(.*)</\1>", re.MULTILINE)
@@ -78,7 +78,7 @@ def _clmet(text: str) -> tuple[str, Record]:
     header, _, body = text.partition("<text>")
     fields = {name: value for name, value in _CLMET_FIELD.findall(header) if value.strip().lower() != "x"}
     dates = next(filter(None, (dated(fields.get(n), "header", n) for n in ("year", "decade", "period"))), ())
-    paragraphs = (tidy(re.sub(r"</?\w+[^<>]*>", " ", part)) for part in re.split(r"</?p\b[^<>]*>", body))
+    paragraphs = (tidy(re.sub(r"</?\w[^<>]*>", " ", part)) for part in re.split(r"</?p\b[^<>]*>", body))
     prose = "\n\n".join(detokenize(html.unescape(paragraph)) for paragraph in paragraphs if paragraph)
     return prose, Record(
         tidy(fields.get("title")), tidy(fields.get("author")), "en", tidy(fields.get("genre")), dates

@@ -8,6 +8,7 @@ from functools import lru_cache
 from erstwhile.corpus.document import DEATH, DIGITISED, DateEvidence, Document
 from erstwhile.era.dates import DIGITAL_ERA, parse_interval
 
+_LONGEST_LIFE = 100
 _LANGUAGES = {
     name: code
     for code, names in {
@@ -71,15 +72,19 @@ def last_death(people: Iterable[tuple[str, int | None, int | None]]) -> tuple[Da
 
     One contributor with no dates may have lived at any time, and then there is no bound.
     """
-    bounds = []
+    bounds, births = [], []
     for name, birth, death in people:
         if death is not None:
-            bounds.append(DateEvidence(None, death, DEATH, f"{name} died in {death}"))
+            bounds.append((death, f"{name} died in {death}"))
         elif birth is not None:
-            bounds.append(DateEvidence(None, birth + 100, DEATH, f"{name} was born in {birth}"))
+            bounds.append((birth + _LONGEST_LIFE, f"{name} was born in {birth}"))
         else:
             return ()
-    return (max(bounds, key=lambda bound: bound.latest),) if bounds else ()
+        births += [] if birth is None else [birth]
+    if not bounds:
+        return ()
+    latest, quote = max(bounds)
+    return (DateEvidence(max(births, default=None), latest, DEATH, quote),)
 
 
 def tidy(value: object) -> str | None:

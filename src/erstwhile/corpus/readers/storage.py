@@ -58,11 +58,7 @@ def open_address(address: str) -> Iterator[IO[bytes]]:
 
 def _find_local(source: str) -> Found:
     path = Path(os.path.abspath(Path(source).expanduser()))  # noqa: PTH100 - resolve() would rename links.
-    if (
-        not path.exists()
-        and glob.has_magic(source)
-        and (matches := sorted(glob.glob(str(path), recursive=True)))
-    ):  # noqa: PTH207
+    if matches := [] if path.exists() else sorted(glob.glob(str(path), recursive=True)):  # noqa: PTH207
         root = next(parent for parent in path.parents if not glob.has_magic(str(parent)))
         files = {file: entry for match in matches for file, entry in _walk(Path(match), set())}
     else:
@@ -162,6 +158,6 @@ def _reachable(address: str) -> Iterator[None]:
     except Exception as error:  # Each file system has errors of its own.
         cause = error.__cause__ or error
         raise UserError(
-            f"{address} could not be read ({type(cause).__name__}: {cause}). Check the address, the connection "
-            "and your right to read it, then run the command again; finished work is kept."
+            f"{address} could not be read ({type(cause).__name__}: {cause}). Check the address, the "
+            "connection and your right to read it, then run the command again; finished work is kept."
         ) from None

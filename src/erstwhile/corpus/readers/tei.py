@@ -10,8 +10,8 @@ from erstwhile.corpus.readers.spacing import detokenize
 from erstwhile.corpus.readers.unit import Item
 
 _BLOCKS = (
-    "p ab div div1 div2 div3 div4 lg sp list table front body back text titlePage titlePart docImprint byline "
-    "opener closer trailer epigraph argument postscript figure castList"
+    "p ab div div1 div2 div3 div4 lg sp list table front body back text titlePage titlePart docImprint "
+    "byline opener closer trailer epigraph argument postscript figure castList"
 )
 _RULES = {
     **dict.fromkeys(_BLOCKS.split(), BLOCK),

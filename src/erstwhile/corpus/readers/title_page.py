@@ -40,15 +40,18 @@ _MONTH = rf"(?:{_MONTHS}|(?:jan|feb|mar|apr|aug|sept?|oct|nov|dec)\.)"
 _DAY = r"(?:\d\d? ?(?:st|nd|rd|th|d)?)"
 _FILLER = rf"(?:\W|\d{{4}}|{_DAY}(?!\d)|{_MONTH}|in|the|year|of|our|lord|and|for|a\.? ?d|c)"
 _YEAR = re.compile(
-    r"[12M](?<![\w$£#/].)(?:(?<=1)[4-9]\d\d|(?<=2)0[0-3]\d|(?<=M)[., ]{0,2}[DCM][DCLXVIJ., ]{1,22})(?![\w%]|[,.]\d{3}\b)"
+    r"[12M](?<![\w$£#/].)(?:(?<=1)[4-9]\d\d|(?<=2)0[0-3]\d|(?<=M)[., ]{0,2}[DCM][DCLXVIJ., ]{1,22})"
+    r"(?![\w%]|[,.]\d{3}\b)"
 )
 _CLAIM = re.compile(
-    r"(?:(?<![a-z])(?:[co][o0][pf]y ?r\w{3,6}|copr\.|published|reprinted|printed|printing|impression|edition|issued|reissued"
+    r"(?:(?<![a-z])(?:[co][o0][pf]y ?r\w{3,6}|copr\.|published|reprinted|printed|printing|impression"
+    r"|edition|issued|reissued"
     rf"|revised|imprinted|act of (?:the )?(?:congress|parliament of canada))|©|\(c\)){_FILLER}{{0,40}}+$",
     re.IGNORECASE,
 )
 _SOURCE_EDITION = re.compile(
-    r"(?:transcribed|scanned|taken|produced|prepared|reprinted|^\W*)\s*from (?:the|an?) (?:[^.\d]{0,40}edition\W+(?:of )?$|$)"
+    r"(?:transcribed|scanned|taken|produced|prepared|reprinted|^\W*)\s*from (?:the|an?) "
+    r"(?:[^.\d]{0,40}edition\W+(?:of )?$|$)"
     r"|e-?(?:text|book) was produced from (?!images|scans|page)[^.]{0,80}$",
     re.IGNORECASE,
 )
@@ -57,17 +60,19 @@ _DATE_BEFORE = re.compile(
     rf"(?:{_MONTH}|spring|summer|autumn|christmas|easter)[\W_]{{0,3}}(?:{_DAY}[\W_]{{1,3}})?$", re.I
 )
 _PUBLISHER = _words(
-    r"co\.|& ?co|company|sons?|brothers|bros|press|printed|printers?|publishe(?:d|rs?)|publishing|booksellers?|sold by|ltd"
+    r"co\.|& ?co|company|sons?|brothers|bros|press|printed|printers?|publishe(?:d|rs?)|publishing"
+    r"|booksellers?|sold by|ltd"
     r"|limited|street|row|square|broadway|avenue|printing office|verlag|libraire|librairie|[ée]diteurs?"
 )
 _CITY = _words(
-    "london|new[ -]york|boston|philadelphia|chicago|edinburgh|glasgow|dublin|oxford|cambridge|paris|washington"
-    "|cincinnati|baltimore|toronto|leipzig|berlin|calcutta|melbourne|sydney|san francisco|hartford|albany|indianapolis"
+    "london|new[ -]york|boston|philadelphia|chicago|edinburgh|glasgow|dublin|oxford|cambridge|paris"
+    "|washington|cincinnati|baltimore|toronto|leipzig|berlin|calcutta|melbourne|sydney|san francisco"
+    "|hartford|albany|indianapolis"
 )
 _STAMP = _words(
-    r"librar(?:y|ies)|gift|bequest|bequeathed|presented|donated|class of|fund|foundations?|received|rec'd|accession\w*"
-    r"|purchased?|bought|due|deposited|withdrawn|transferred|libris|born|died|founded|established|incorporated|memory"
-    r"|medal|exposition|exhibition"
+    r"librar(?:y|ies)|gift|bequest|bequeathed|presented|donated|class of|fund|foundations?|received|rec'd"
+    r"|accession\w*|purchased?|bought|due|deposited|withdrawn|transferred|libris|born|died|founded"
+    r"|established|incorporated|memory|medal|exposition|exhibition"
 )
 _DIGITAL = _words(
     r"transcriber\W?s?|e-?texts?|e-?books?|gutenberg|digiti[sz]\w+|electronic|scanned|proofread\w*|html|https?|www"
@@ -75,10 +80,11 @@ _DIGITAL = _words(
 )
 _PERIODICAL = _words(r"(?:mon|tues|wednes|thurs|fri|satur|sun)day|vol(?:ume)?\.? ?[\divxlc]+\W+no\.? ?\d+")
 _PREFACE = re.compile(
-    r"^[\W_]*(?:[\w'’]+ ){0,3}(?:preface|foreword|introduction|note|dedication|advertisement|postscript)\b[^\n]{0,50}$",
+    r"^[^\w\n]*+_?(?:[\w'’]++ ){0,3}"
+    r"(?:preface|foreword|introduction|note|dedication|advertisement|postscript)\b[^\n]{0,50}$",
     re.I | re.M,
 )
-_CHAPTER = re.compile(r"^[\W_]*(?:chapter|letter) \w+", re.IGNORECASE | re.MULTILINE)
+_CHAPTER = re.compile(r"^[^\w\n]*+_?(?:chapter|letter) \w+", re.IGNORECASE | re.MULTILINE)
 _PROSE = re.compile(r"(?: [a-z]+,?){5}")
 _GOOGLE_NOTICE_END = re.compile(r"books ?\. *google *\. *com")
 
@@ -91,7 +97,7 @@ def statements(text: str) -> Iterator[Statement]:
         front = front[notices[-1].end() :]
     for found, _ in zip(_YEAR.finditer(front), range(_MOST_YEARS), strict=False):
         year = int(found[0]) if found[0].isdigit() else roman_year(found[0])
-        if year and (setting := _setting(_Spot(front, found), year, short=len(text) < _LETTER_CHARS)):
+        if year and (setting := _setting(_Spot(front, found), year, len(text))):
             spot = front[max(front.rfind("\n", 0, found.start()) + 1, found.start() - 70) : found.end()]
             yield Statement(year, setting[0], " ".join(spot.split()), setting[1])
 
@@ -139,7 +145,7 @@ def _plain(text: str) -> str:
     return " ".join(f"{text}.".replace("_", "").replace("*", "").replace("#", "").split())[:-1]
 
 
-def _setting(spot: _Spot, year: int, short: bool) -> tuple[str, bool] | None:
+def _setting(spot: _Spot, year: int, length: int) -> tuple[str, bool] | None:
     """The kind of statement that a year stands in, if any, and whether that can date a work alone."""
     if spot.at < _TOP_CHARS:
         named = _SOURCE_EDITION.search(spot.lead()[-130:])
@@ -153,7 +159,7 @@ def _setting(spot: _Spot, year: int, short: bool) -> tuple[str, bool] | None:
             and _PERIODICAL.search(spot.before[-70:])
             and not spot.in_prose()
         ):
-            return "masthead", True
+            return "masthead", length < _BOOK_CHARS  # A bound volume has later issues.
     if spot.at < 3 * _TOP_CHARS and _OLD_IMPRINT.search(spot.lead()):
         return "title page", spot.is_early()
     if not spot.is_short:
@@ -163,7 +169,7 @@ def _setting(spot: _Spot, year: int, short: bool) -> tuple[str, bool] | None:
     if not spot.ends_line or year >= DIGITAL_ERA or spot.in_prose():
         return None
     if _DATE_BEFORE.search(spot.before):
-        return _dateline(spot, short)
+        return _dateline(spot, length < _LETTER_CHARS)
     return ("title page", spot.is_early()) if _is_imprint(spot) else None
 
 
@@ -225,7 +231,7 @@ def _dateline(spot: _Spot, short: bool) -> tuple[str, bool] | None:
     headings = list(_PREFACE.finditer(earlier))
     preface = earlier[headings[-1].end() :] if headings else ""
     if _PROSE.search(preface) and not _CHAPTER.search(preface):
-        return "preface", not re.search(r"(?i)first|original|former", headings[-1][0])
+        return "preface", False  # Later editions keep the old prefaces.
     if spot.at < _TOP_CHARS and "," in spot.before and not _CHAPTER.search(earlier):
         magazine = bool(re.search(r"(?i)\b(?:vol|no)\. ?[\divxlc]", spot.front[:_TOP_CHARS]))
         return "masthead" if magazine else "dateline", magazine or (short and not _PROSE.search(earlier))

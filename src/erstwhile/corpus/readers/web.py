@@ -9,10 +9,10 @@ from erstwhile.corpus.readers.markup import BLOCK, LINE, PARAGRAPH, RUN_ON, Elem
 from erstwhile.corpus.readers.record import Record, dated_file, language_code, tidy
 from erstwhile.corpus.readers.unit import Item, Results
 
-_BLOCKS = "p div section article blockquote center table ul ol dl hr figure figcaption caption address header footer"
+_BLOCKS = "p div section article blockquote center table ul ol dl hr figure figcaption caption address header"
 _RULES = {
     **dict.fromkeys(_BLOCKS.split(), BLOCK),
-    **dict.fromkeys(("head", "script", "style", "nav", "noscript", "svg", "form", "template"), markup.SILENT),
+    **dict.fromkeys(("head", "script", "style", "nav", "noscript", "svg", "form", "footer"), markup.SILENT),
     **dict.fromkeys(("li", "tr", "dt", "dd"), markup.ON_A_LINE),
     **{f"h{level}": Rule(f"{PARAGRAPH}{'#' * level} {RUN_ON}", PARAGRAPH) for level in range(1, 7)},
     "td": markup.CELL,

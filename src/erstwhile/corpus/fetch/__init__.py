@@ -1,0 +1,1 @@
+"""Downloads from the archives that vintage text comes from."""
