@@ -3,7 +3,8 @@
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -90,8 +91,9 @@ def fingerprint_file(path: Path) -> str:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write a file or a new folder at. It becomes `path` only when whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
-    remove(scratch)
+    # In a folder of its own, so that the scratch files of the writing library are cleared away with it.
+    workshop = Path(tempfile.mkdtemp(PARTIAL, f".{path.name}.", path.parent))
+    scratch = workshop / path.name
     try:
         yield scratch
         for written in scratch.rglob("*") if scratch.is_dir() else [scratch]:
@@ -100,12 +102,26 @@ def atomic(path: Path) -> Iterator[Path]:
                     os.fsync(file.fileno())
         scratch.replace(path)
     finally:
-        remove(scratch)
+        remove(workshop)
 
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def share(original: Path, copy: Path) -> None:
+    """Copy a folder whose files never change. Where the disk allows it, they take no more room."""
+
+    def link(source: str, target: str) -> None:
+        try:
+            os.link(source, target)
+        except OSError:
+            shutil.copy2(source, target)
+
+    with atomic(copy) as scratch:
+        shutil.copytree(original, scratch, copy_function=link, ignore=shutil.ignore_patterns(LOCK))
+        remove(copy)
 
 
 def remove(path: Path) -> None:
@@ -151,6 +167,13 @@ def read_manifest(output: Path, kind: str) -> Manifest:
 class OutOfDateError(UserError):
     """A folder holds work that was made from other inputs or settings."""
 
+    def __init__(self, path: Path, kind: str, changes: list[str]) -> None:
+        super().__init__(
+            f"{path} holds a different {kind}: {'; '.join(changes)}. "
+            "Choose another --out, or pass --overwrite to replace it."
+        )
+        self.changes = changes
+
 
 class Output:
     """A folder that this process has the sole use of."""
@@ -172,12 +195,18 @@ class Output:
 
 @contextmanager
 def claim(
-    path: Path, request: Manifest, *, overwrite: bool = False, keep: Collection[str] = ()
+    path: Path,
+    request: Manifest,
+    *,
+    overwrite: bool = False,
+    keep: Collection[str] = (),
+    amends: Callable[[Manifest], bool] = lambda earlier: False,
 ) -> Iterator[Output]:
     """Lock the folder for `request`. Earlier work on the same request stays, finished or not.
 
     Work on another request is refused, unless `overwrite` is set or it never got as far as a file.
     Then it is deleted, all but the entries named in `keep`: caches that check their own freshness.
+    Unfinished work also stays if `amends` finds that the request changes only what lies ahead of it.
     """
     if path.is_file():
         raise UserError(f"{path} is a file, and a {request.kind} needs a folder. Choose another --out.")
@@ -195,12 +224,13 @@ def claim(
         if earlier and not changes:
             yield Output(path, earlier)
             return
+        if earlier and earlier.fingerprint is None and amends(earlier):
+            write_manifest(path, request)
+            yield Output(path, request)
+            return
         stale = [entry for entry in _contents(path) if entry.name not in keep]
         if stale and not overwrite:
-            raise OutOfDateError(
-                f"{path} holds a different {request.kind}: {'; '.join(changes)}. "
-                "Choose another --out, or pass --overwrite to replace it."
-            )
+            raise OutOfDateError(path, request.kind, changes)
         if earlier:
             # A kill during the clearing must not leave the remains looking finished or resumable.
             write_manifest(path, earlier.model_copy(update={"fingerprint": None, "inputs": {"clearing": ""}}))
@@ -214,13 +244,23 @@ def claim(
 def _locked(folder: Path) -> Iterator[None]:
     lock = FileLock(folder / LOCK)
     try:
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=0.2)  # Long enough to outlast a look by `is_in_use`.
     except Timeout:
         raise UserError(f"Another process is using {folder}. Wait for it, or choose another --out.") from None
     try:
         yield
     finally:
         lock.release()
+
+
+def is_in_use(folder: Path) -> bool:
+    try:
+        with FileLock(folder / LOCK, blocking=False):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # Nobody is writing to a folder that is read-only.
+        return False
 
 
 def _contents(folder: Path) -> list[Path]:

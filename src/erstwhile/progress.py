@@ -1,12 +1,15 @@
 """Messages and progress bars. All go to standard error, which leaves standard output for results."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
+
+T = TypeVar("T")
 
 LOG_LINE_SECONDS = 10.0
 
@@ -28,17 +31,24 @@ class Bar:
     def __init__(self, label: str, total: float | None, done: float, live: Progress) -> None:
         self._label, self._total, self._live = label, total, live
         self._done = self._done_before = done
+        self.note = ""
         self._task = live.add_task(label, total=total, completed=done, status="")
         self._began = self._logged = time.monotonic()
 
-    def advance(self, amount: float = 1, note: str = "") -> None:
+    def advance(self, amount: float = 1, note: str | None = None) -> None:
         self._done += amount
+        self.note = self.note if note is None else note
         now = time.monotonic()
-        status = "  ".join(filter(None, (self._position(now), note)))
+        status = "  ".join(filter(None, (self._position(now), self.note)))
         self._live.update(self._task, completed=self._done, status=status)
         if not console.is_terminal and now - self._logged >= LOG_LINE_SECONDS:
             self._logged = now
             say(f"{self._label}: {status}")
+
+    def over(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            yield item
+            self.advance()
 
     def _position(self, now: float) -> str:
         gained = self._done - self._done_before

@@ -6,7 +6,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
@@ -23,6 +23,9 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 Key = tuple[str, ...]
 
+BUDGETS = ("minutes", "tokens", "steps")
+"""A budget on the command line replaces the recipe's, of whichever kind."""
+
 
 def resolve(
     kind: type[S],
@@ -36,13 +39,17 @@ def resolve(
     text = _read_recipe(recipe) if recipe else ""
     values = _parse_recipe(recipe, text) if recipe else {}
     if section:
-        # What a recipe states once at its top, the cutoff for one, holds for each stage that takes it.
-        shared = {key: value for key, value in values.items() if not isinstance(value, dict)}
-        values = {key: shared[key] for key in shared.keys() & kind.model_fields} | values.get(section, {})
+        # The cutoff at the top of a recipe holds for each stage that takes one.
+        shared = {key: values[key] for key in {"cutoff"} & values.keys() & kind.model_fields.keys()}
+        values = shared | (values[section] if isinstance(values.get(section), dict) else {})
+    if recipe:
+        _anchor_paths(kind, values, recipe.parent)
     given: dict[Key, str] = {}
-    for name, value in (flags or {}).items():
-        if value is not None:
-            given[_assign(values, name, value)] = "The command line"
+    flags = {name: value for name, value in (flags or {}).items() if value is not None}
+    if len(budgets := [f"--{name}" for name in BUDGETS if name in flags]) > 1:
+        raise UserError(f"{' and '.join(budgets)} are each a budget. Give only one.")
+    for name, value in flags.items():
+        given[_assign(values, name, value)] = "The command line"
     for override in overrides:
         name, equals, spelled = override.partition("=")
         if not equals:
@@ -92,6 +99,32 @@ def _parse_recipe(path: Path, text: str) -> dict[str, Any]:
     return values
 
 
+def _anchor_paths(kind: type[BaseModel], values: object, folder: Path) -> None:
+    """A path in a recipe starts at the recipe's folder. An address, such as "s3://...", stays as it is."""
+
+    def anchored(value: object) -> object:
+        if isinstance(value, list):
+            return [anchored(item) for item in value]
+        is_path = isinstance(value, str) and not re.match(r"\w{2,}:", value)
+        return str(folder / Path(str(value)).expanduser()) if is_path else value
+
+    if not isinstance(values, dict):
+        return
+    groups = sections(kind)
+    for name in values.keys() & kind.model_fields.keys():
+        annotation, value = kind.model_fields[name].annotation, values[name]
+        if name in groups:
+            by_name = get_origin(annotation) is dict and isinstance(value, dict)
+            for group in value.values() if by_name else [value]:
+                _anchor_paths(groups[name], group, folder)
+        elif _admits_path(annotation):
+            values[name] = anchored(value)
+
+
+def _admits_path(annotation: object) -> bool:
+    return annotation is Path or any(map(_admits_path, get_args(annotation)))
+
+
 def _literal(spelled: str) -> object:
     """A value as TOML would read it. Bare words are text, and `none` clears a setting."""
     if spelled.lower() == "none":
@@ -108,6 +141,8 @@ def _assign(values: dict[str, Any], name: str, value: object) -> Key:
         if not isinstance(values.get(parent), dict):
             values[parent] = {}
         values = values[parent]
+    for rival in BUDGETS if last in BUDGETS and value is not None else ():
+        values.pop(rival, None)
     values[last] = value
     return key
 
