@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+Text = Annotated[Path, typer.Argument(help="A corpus's folder, or a JSONL file whose rows have `text`.")]
+Minutes = Annotated[float | None, typer.Option(help="The budget, as training time.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Out = Annotated[Path, typer.Option(help="Where to write.", show_default=False)]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a different output at --out.")]
