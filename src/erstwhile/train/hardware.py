@@ -1,0 +1,108 @@
+"""What this machine can do: its speed, its precision and its memory."""
+
+import time
+
+import psutil
+import torch
+
+from erstwhile.model.config import ModelConfig
+from erstwhile.model.device import has_bf16
+from erstwhile.model.transformer import count_parameters
+from erstwhile.train.plan import Hardware
+from erstwhile.train.processes import Processes
+from erstwhile.train.settings import MachineSettings, Precision
+
+COMPUTE_TYPES = {
+    "fp32": torch.float32,
+    "bf16": torch.bfloat16,
+    "bf16-pure": torch.bfloat16,
+    "fp16": torch.float16,
+}
+CPU_MICRO_BATCH, GPU_MICRO_BATCH = 2048, 65_536
+USABLE_MEMORY = 0.8
+
+# The makers' dense bf16 rates with fp32 accumulation, in TFLOP/s. A longer name stands before its prefix.
+PEAK_RATES = {
+    "H100 PCIe": 756,
+    "H100 NVL": 835,
+    "H200 NVL": 835,
+    "H100": 989,
+    "H200": 989,
+    "A100": 312,
+    "L40S": 362,
+    "GeForce RTX 4090": 165,
+    "GeForce RTX 3090": 71,
+}
+
+
+def precision_for(machine: MachineSettings, device: torch.device) -> Precision:
+    return machine.precision or ("bf16" if has_bf16(device) else "fp32")
+
+
+def synchronize(device: torch.device) -> None:
+    if device.type != "cpu":
+        torch.accelerator.synchronize()
+
+
+def measure(machine: MachineSettings, processes: Processes, timed: bool) -> Hardware:
+    """The best of several large matrix products, which shrugs off a busy moment."""
+    device = processes.device
+    if not timed:
+        return Hardware(gpu=device.type != "cpu", flops=0.0)
+    side = 512 if device.type == "cpu" else 4096
+    matrix = torch.randn(side, side, device=device, dtype=COMPUTE_TYPES[precision_for(machine, device)])
+    best, until = float("inf"), time.perf_counter() + 0.5
+    while (began := time.perf_counter()) < until or best == float("inf"):
+        matrix @ matrix
+        synchronize(device)
+        best = min(best, time.perf_counter() - began)
+    return Hardware(gpu=device.type != "cpu", flops=2 * side**3 / best * processes.count)
+
+
+def peak_flops(name: str) -> float | None:
+    """None for a device whose rate is not known, rather than a guess."""
+    bare = name.removeprefix("NVIDIA ").replace("-", " ")
+    if bare.endswith((" Ti", "Laptop GPU", " D")):
+        return None
+    return next((rate * 1e12 for card, rate in PEAK_RATES.items() if f"{bare} ".startswith(f"{card} ")), None)
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
+
+
+def total_memory(device: torch.device) -> int:
+    return int(torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else psutil.virtual_memory().total)
+
+
+def used_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated(device)
+    return int(psutil.Process().memory_info().rss)
+
+
+def needed_memory(
+    model: ModelConfig, machine: MachineSettings, processes: Processes, micro_batch: int
+) -> int:
+    """An estimate for one device: weights, gradients, optimizer state and activations."""
+    precision = precision_for(machine, processes.device)
+    held = count_parameters(model) * (7 if precision == "bf16-pure" else 14)
+    shards = processes.count if machine.parallel == "fsdp" else 1
+    layer = (12 * model.width + 4 * model.mlp_width) * COMPUTE_TYPES[precision].itemsize
+    kept = layer + model.depth * (4 * model.width if machine.activation_checkpointing else layer)
+    return held // shards + micro_batch * kept
+
+
+def fitting_micro_batch(
+    model: ModelConfig, batch: int, machine: MachineSettings, processes: Processes
+) -> int:
+    """The most tokens in one pass that should fit, in whole contexts, and even across the passes of a step."""
+    blocks = -(-batch // (model.context * processes.count))
+    most = machine.micro_batch or (CPU_MICRO_BATCH if processes.device.type == "cpu" else GPU_MICRO_BATCH)
+    if not machine.micro_batch:
+        fixed, with_one = (needed_memory(model, machine, processes, tokens) for tokens in (0, 1))
+        most = min(most, int(USABLE_MEMORY * total_memory(processes.device) - fixed) // (with_one - fixed))
+    passes = -(-blocks // max(1, most // model.context))
+    return -(-blocks // passes) * model.context

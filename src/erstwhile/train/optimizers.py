@@ -1,0 +1,81 @@
+"""Which optimizer moves which parameters."""
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from erstwhile.errors import UserError
+from erstwhile.model.transformer import Transformer
+from erstwhile.train.muon import Muon
+from erstwhile.train.plan import Plan
+from erstwhile.train.row_adam import RowAdam
+from erstwhile.train.settings import OptimizerSettings
+
+SMALL_PARAMETER_LR = 0.01
+HEAD_BETAS = (0.8, 0.99)
+
+
+def make_optimizers(model: Transformer, plan: Plan, settings: OptimizerSettings) -> list[Optimizer]:
+    """Each group's `lr` is its peak."""
+    if not settings.is_muon:
+        return [_for_everything(model, plan, settings)]
+    output = model.output_table
+    tables = [
+        part.weight
+        for part in model.modules()
+        if isinstance(part, nn.Embedding) and part.weight is not output
+    ]
+    matrices = [
+        layer.weight
+        for block in model.blocks
+        for layer in (block.qkv, block.attention_out, block.mlp_in, block.mlp_out)
+    ]
+    placed = {output, *tables, *matrices}
+    small = [parameter for parameter in model.parameters() if parameter not in placed]
+    # Every large weight forgets at the same pace, whatever its learning rate.
+    forgetting = plan.lr * plan.weight_decay
+    adam_groups = [
+        {"params": [output], "lr": plan.head_lr, "weight_decay": forgetting / plan.head_lr},
+        {"params": small, "lr": SMALL_PARAMETER_LR, "weight_decay": 0.0},
+    ]
+    rows = {"params": tables, "lr": plan.embedding_lr, "weight_decay": forgetting / plan.embedding_lr}
+    return [
+        Muon(matrices, plan.lr, plan.weight_decay, even=settings.name == "normuon"),
+        torch.optim.AdamW(adam_groups, betas=HEAD_BETAS, eps=1e-10, fused=True),
+        RowAdam([rows]),
+    ]
+
+
+def _for_everything(model: Transformer, plan: Plan, settings: OptimizerSettings) -> Optimizer:
+    groups = [
+        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": plan.weight_decay},
+        {"params": [p for p in model.parameters() if p.ndim == 1], "weight_decay": 0.0},
+    ]
+    kind, options = _optimizer_named(settings.name), settings.options
+    if kind is torch.optim.AdamW:
+        options = {"betas": (0.9, 0.95), "fused": True} | options
+    try:
+        return kind([group for group in groups if group["params"]], lr=plan.lr, **options)  # type: ignore[call-arg]
+    except (TypeError, ValueError) as error:
+        raise UserError(
+            f"The optimizer {settings.name} refuses its settings: {error}. Mend optimizer.options."
+        ) from None
+
+
+def _optimizer_named(name: str) -> type[Optimizer]:
+    if name == "adamw":
+        return torch.optim.AdamW
+    try:
+        import pytorch_optimizer
+
+        kind: type[Optimizer] = pytorch_optimizer.load_optimizer(name)
+    except ImportError:
+        raise UserError(
+            f"The optimizer {name} is not built in. Choose normuon, muon or adamw, or install the extra: "
+            'pip install ".[optimizers]"'
+        ) from None
+    except NotImplementedError:
+        raise UserError(
+            f"There is no optimizer {name}. Choose normuon, muon, adamw, lion or ademamix."
+        ) from None
+    return kind
