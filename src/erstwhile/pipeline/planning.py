@@ -1,0 +1,49 @@
+"""`plan`: a recipe's forecast, from as much of its text as is at hand."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from erstwhile.artifacts import find_manifest
+from erstwhile.corpus.readers.listing import list_sources
+from erstwhile.errors import UserError
+from erstwhile.pipeline.builtin import local_sources
+from erstwhile.pipeline.recipe import Recipe
+from erstwhile.progress import say
+from erstwhile.train.forecast import forecast
+from erstwhile.train.settings import MAIN
+from erstwhile.train.sources import BYTES_PER_TOKEN, estimated_tokens, open_input
+
+
+def plan_recipe(
+    recipe: Recipe, out: Path | None = None, *, hours: float | None = None, spend: float | None = None
+) -> dict[str, Any]:
+    """`out` is where the recipe runs, and may hold its corpus already. Nothing is written."""
+    if not (settings := recipe.train):
+        raise UserError("The recipe trains nothing, so there is nothing to plan. Add [train], with a budget.")
+    if spend and settings.watch.price_per_hour is None:
+        raise UserError("--spend needs the machine's price. Add --price, the cost of an hour.")
+    text = recipe.text or (out / "corpus" if out and _is_built(out / "corpus") else None)
+    sizes: dict[str, int | None] = {}
+    for name in (MAIN, *settings.sources):
+        source = settings.source(name)
+        path = source.path or text
+        sizes[name] = estimated_tokens(open_input(path, source)) if path and path.exists() else None
+    if not text and (unbuilt := _unbuilt_tokens(recipe)):
+        sizes[MAIN] = unbuilt
+        say("The corpus is not built yet, so its size is that of the sources, before any filter.")
+    vocab = recipe.tokenizer.vocab if recipe.tokenizer else None
+    return forecast(settings, sizes, vocab, hours=hours, spend=spend)
+
+
+def _is_built(corpus: Path) -> bool:
+    return corpus.is_dir() and bool((found := find_manifest(corpus)) and found.fingerprint)
+
+
+def _unbuilt_tokens(recipe: Recipe) -> int | None:
+    assert recipe.corpus is not None
+    with TemporaryDirectory() as scratch:
+        sources = local_sources(recipe.sources, Path(scratch))
+        if not all(Path(source).exists() for source in sources):
+            return None
+        return sum(unit.size for unit in list_sources(sources, recipe.corpus.read)) // BYTES_PER_TOKEN
