@@ -15,6 +15,7 @@ from erstwhile.era.dates import OPEN
 
 _MOST_VOLUMES_AT_ONCE = 3
 """A novel's volumes appeared together. A higher number suggests a series that ran for years."""
+_VOLUME_IN_TITLE = re.compile(r"\b(?:v|vol|volume|report(?: for)?)\b\.? ?(\d.*)", re.IGNORECASE)
 _PERIODICAL = re.compile(r"periodical|serial|journal|magazine|newspaper", re.IGNORECASE)
 
 
@@ -43,6 +44,8 @@ def archive_record(fields: Mapping[str, Any]) -> Record:
     dates = dated(tidy(fields.get("date")), "catalogue", "date") + dated(
         tidy(fields.get("year")), "catalogue", "year"
     )
+    if not volume and (within := _VOLUME_IN_TITLE.search(title or "")):
+        volume = within[1]
     number = re.search(r"\d+", volume)
     # A journal's volumes all bear the year of its first, unless the volume's own is given beside its number.
     if (own := dated(volume, "catalogue", "volume")) and all(

@@ -53,9 +53,12 @@ class Roles:
         for _, _, role, name in ranked:
             self._columns.setdefault(role, []).append(name)
         for role, wanted in chosen or ():
-            if wanted and (found := [name for name in names if plain_name(name) == plain_name(wanted)]):
-                if role == "year":
-                    self._columns.pop("date", None)
+            if not wanted:
+                continue
+            # The user has ruled out the usual columns, which may well hold the year of the scan.
+            for usual in _DATE_ROLES[:3] if role == "year" else [role]:
+                self._columns.pop(usual, None)
+            if found := [name for name in names if plain_name(name) == plain_name(wanted)]:
                 self._columns[role] = [wanted] if wanted in found else found[:1]
         self._dates = [(role, name) for role in _DATE_ROLES for name in self._columns.get(role, ())]
 

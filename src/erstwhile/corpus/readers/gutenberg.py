@@ -16,9 +16,7 @@ CATALOGUE_NAMES = ("pg_catalog.csv", "pg_catalog.csv.gz")
 _HEADER_CHARS = 20_000
 _NAME = re.compile(r"(?:pg)?(\d{1,6})(?:-(?:0|8|h|utf8|images(?:-3)?))?(?:\.[a-z]\w*)+", re.IGNORECASE)
 _START = re.compile(r"\*\*\* ?START OF TH[^*]{0,300}\*+|\*END\*? ?THE SMALL PRINT[^\n]*", re.IGNORECASE)
-_FIELD = re.compile(
-    r"\n *(Title|Author|Language|Original publication|Original Publication): *(.*(?:\n {2,}+(?![\w ]+:)\S.*)*)"
-)
+_FIELD = re.compile(r"\n *(Title|Author|Language|Original [Pp]ublication): *(.*(?:\n {2,}+(?![\w ]+:)\S.*)*)")
 _NUMBER = re.compile(r"\[E-?(?:book|text) ?#(\d+)\]", re.IGNORECASE)
 _FIRST_LINE = re.compile(r"Project Gutenberg(?:'s)?(?: E-?(?:book|text))?(?: of|,)? ([^*\n]+)", re.IGNORECASE)
 _LIFE = re.compile(r"(?:(\d{1,4})\??( BCE?)?)?-(?:(\d{1,4})\??( BCE?)?)?(?= *(?:\[|$))")

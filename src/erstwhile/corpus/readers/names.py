@@ -69,7 +69,7 @@ class NameDates:
             (path[: number.start()], path[number.end() :])
             for path in paths
             for number in re.finditer(r"\d+(?=[^/]*$)", path)
-            if len(number[0]) in (3, 4, 5) and not re.fullmatch(_YEAR, number[0])
+            if len(number[0]) <= 5 and not re.fullmatch(_YEAR, number[0])
         }
 
     def of(self, path: str) -> tuple[DateEvidence, ...]:

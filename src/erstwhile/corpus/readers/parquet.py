@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from erstwhile.corpus.readers.jsonl import Row
 from erstwhile.corpus.readers.rows import documents
 from erstwhile.corpus.readers.settings import MB
+from erstwhile.corpus.readers.streams import damaged
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
 
 _BATCH_BYTES = 4 * MB
@@ -14,7 +16,10 @@ _BATCH_ROWS = 4096
 
 
 def read_parquet(item: Item) -> Results:
-    return documents(item, _rows(item), place="row")
+    try:
+        yield from documents(item, _rows(item), place="row")
+    except (pa.ArrowException, OverflowError) as error:
+        raise damaged(error) from None
 
 
 def _rows(item: Item) -> Iterator[Row]:

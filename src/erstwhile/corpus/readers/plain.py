@@ -15,7 +15,7 @@ from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
 
 _START_BYTES = 1 << 16
 _YAML = re.compile(r"\s{0,9}--- *\n((?:(?:\w[\w -]*+:.*|[ \t#-].*|)\n){1,80}?)(?:---|\.\.\.) *\n")
-_BOLD_FIELDS = re.compile(r"(?:# (.*(?:\n +\S.*){0,20})\n+)?((?:\*\*[^*\n]+:\*\*.*\n+){2,40})---+ *\n")
+_BOLD_FIELDS = re.compile(r"(?:# (.*(?:\n +\S.*){0,20})\n+)?((?:\*\*[^*\n]+:\*\*.*\n+){1,40})---+ *\n")
 _FIELD = re.compile(r"^\**(\w[\w ()-]{0,40}):\** *(.*)", re.MULTILINE)
 _CLMET_FIELD = re.compile(r"^<(\w+)>(.*)</\1>", re.MULTILINE)
 _HATHI_PAGE = re.compile(r"\n?## p\. [^\n#]{0,20}\(#(\d+)\) #+\n")

@@ -12,6 +12,7 @@ from erstwhile.corpus.readers.decoding import decode, plain_newlines, text_strea
 from erstwhile.corpus.readers.gutenberg import header_record
 from erstwhile.corpus.readers.jsonl import Row, parse_leniently, parse_lines
 from erstwhile.corpus.readers.record import Record, describe, language_code, tidy
+from erstwhile.corpus.readers.settings import Columns
 from erstwhile.corpus.readers.tables import Table
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
 
@@ -44,9 +45,7 @@ def read_json(item: Item) -> Results:
             return libraries.american_stories(item, value)
         if libraries.is_archive_item(value):
             return iter(())
-        if not Roles(_flatten(value), item.settings.columns)["text"]:
-            lists = [inner for inner in value.values() if inner and isinstance(inner, list)]
-            value = next((inner for inner in lists if isinstance(inner[0], dict)), value)
+        value = _rows_within(value, item.settings.columns)
     if isinstance(value, dict):
         return documents(item, [(0, value)], place="")
     fault = UnreadableError('it is not an object. Write each one as {"text": "...", "year": 1850}.')
@@ -54,6 +53,21 @@ def read_json(item: Item) -> Results:
         row if isinstance(row, dict) else fault for row in (value if isinstance(value, list) else [value])
     )
     return documents(item, item.share.of(enumerate(rows, 1)), place="item")
+
+
+def _rows_within(value: dict[str, Any], columns: Columns) -> Any:
+    """The rows of an object that wraps a list, holds columns as pandas does, or has a row under each name."""
+    text = value.get(Roles(value, columns)["text"])
+    inner = list(value.values())
+    if isinstance(text, dict) and all(isinstance(column, dict) for column in inner):
+        return [{name: column.get(index) for name, column in value.items()} for index in text]
+    if text is not None:
+        return value
+    if lists := [rows for rows in inner if isinstance(rows, list) and rows and isinstance(rows[0], dict)]:
+        return next((rows for rows in lists if Roles(_flatten(rows[0]), columns)["text"]), value)
+    if inner and all(isinstance(row, dict) and Roles(row, columns)["text"] for row in inner[:2]):
+        return [{"id": name, **row} if isinstance(row, dict) else row for name, row in value.items()]
+    return value
 
 
 def holds_lines(start: bytes) -> bool:

@@ -40,8 +40,8 @@ _MONTH = rf"(?:{_MONTHS}|(?:jan|feb|mar|apr|aug|sept?|oct|nov|dec)\.)"
 _DAY = r"(?:\d\d? ?(?:st|nd|rd|th|d)?)"
 _FILLER = rf"(?:\W|\d{{4}}|{_DAY}(?!\d)|{_MONTH}|in|the|year|of|our|lord|and|for|a\.? ?d|c)"
 _YEAR = re.compile(
-    r"[12M](?<![\w$£#/].)(?:(?<=1)[4-9]\d\d|(?<=2)0[0-3]\d|(?<=M)[., ]{0,2}[DCM][DCLXVIJ., ]{1,22})"
-    r"(?![\w%]|[,.]\d{3}\b)"
+    r"[12M](?<![^\W_].|[$£#/].)(?:(?<=1)[4-9]\d\d|(?<=2)0[0-3]\d|(?<=M)[., ]{0,2}[DCM][MDCLXVIJ., ]{1,22})"
+    r"(?![^\W_]|%|[,.]\d{3}\b)"
 )
 _CLAIM = re.compile(
     r"(?:(?<![a-z])(?:[co][o0][pf]y ?r\w{3,6}|copr\.|published|reprinted|printed|printing|impression"
