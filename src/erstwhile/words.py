@@ -24,7 +24,7 @@ INNER_CAPITAL = 4
 NUMBER = 8
 NON_ASCII = 16
 
-_SEED, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x9E3779B97F4A7C15)
+_PRIME = np.uint64(0x9E3779B97F4A7C15)
 _TABLED = 0x2000  # Alphabets with capitals lie below this code point.
 
 
@@ -41,6 +41,10 @@ def _character_tables() -> tuple[Bytes, NDArray[np.uint16]]:
 
 
 _SHAPES, _FOLDED = _character_tables()
+_KINDS = np.where(_SHAPES[:256] == NUMBER, 2, _SHAPES[:256] > 0).astype(np.uint8)
+# For a word of each length up to 16, the bytes that it fills in two 64-bit loads.
+_MASKS = np.array([[2 ** (8 * min(n, 8)) - 1, 2 ** (8 * max(n - 8, 0)) - 1] for n in range(17)], np.uint64)
+_CASE_BITS, _LETTER_BITS, _HIGH_BITS = (np.uint64(0x0101010101010101 * bit) for bit in (0x20, 0x40, 0x80))
 
 
 class Words(NamedTuple):
@@ -62,10 +66,13 @@ def as_bytes(text: str | bytes | Bytes) -> Bytes:
 def split(text: str | bytes | Bytes) -> Words:
     """The words of up to 2 GB of UTF-8."""
     data = as_bytes(text)
-    # Room that is never written costs no memory.
-    words = Words(*(np.empty(len(data) + 1, kind) for kind in (np.int32, np.int32, np.uint64, np.uint8)))
-    count = _split(data, _SHAPES, _FOLDED, *words)
-    return Words(words.starts[:count], words.ends[:count], words.hashes[:count], words.shapes[:count])
+    starts, ends = np.empty(len(data) + 1, np.int32), np.empty(len(data) + 1, np.int32)
+    count = _find_words(data, starts, ends)  # Room that is never written costs no memory.
+    words = Words(starts[:count], ends[:count], np.empty(count, np.uint64), np.empty(count, np.uint8))
+    # The eight bytes from each place on, as one number. A short text is read from a padded copy.
+    padded = data if len(data) > 16 else as_bytes(data.tobytes().ljust(17))
+    _describe_words(data, np.ndarray(len(padded) - 7, "<u8", padded.data, strides=(1,)), *words)
+    return words
 
 
 def hash_words(words: Iterable[str]) -> Hashes:
@@ -130,46 +137,76 @@ def _find_all(slots: Offsets, keys: Hashes, hashes: Hashes) -> Offsets:
     return rows
 
 
+@njit(cache=True, inline="always")
+def _character(data: Bytes, at: np.uint64) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """The shape, the case-folded code point and the width of the character at a byte."""
+    code, width = np.uint64(data[at]), np.uint64(1)
+    if code >= 0xC0:
+        width = min(np.uint64(2 + (code >= 0xE0) + (code >= 0xF0)), np.uint64(len(data)) - at)
+        code &= np.uint64(0x7F) >> width
+        for following in range(np.uint64(1), width):
+            code = code << np.uint64(6) | np.uint64(data[at + following] & 0x3F)
+    if code < _TABLED:
+        return np.uint64(_SHAPES[code]), np.uint64(_FOLDED[code]), width
+    letter = 0x3040 <= code < 0xD800 or 0xFB00 <= code < 0xFE00
+    return np.uint64(LOWER | NON_ASCII if letter else 0), code, width
+
+
 @njit(cache=True)
-def _split(
-    data: Bytes,
-    shape_of: Bytes,
-    folded: NDArray[np.uint16],
-    starts: Offsets,
-    ends: Offsets,
-    hashes: Hashes,
-    shapes: Bytes,
-) -> int:
-    """Writes at every character and only counts at a word's end, since branching there costs more."""
-    zero, one = np.uint64(0), np.uint64(1)
-    size = np.uint64(len(data))
-    at = count = start = kind = shape = state = zero
-    while at < size:
-        code, width = np.uint64(data[at]), one
-        if code >= 0xC0:
-            width = min(np.uint64(2 + (code >= 0xE0) + (code >= 0xF0)), size - at)
-            code &= np.uint64(0x7F) >> width
-            for following in range(one, width):
-                code = code << np.uint64(6) | np.uint64(data[at + following] & 0x3F)
-        if code < _TABLED:
-            bits, code = np.uint64(shape_of[code]), np.uint64(folded[code])
-        else:
-            letter = 0x3040 <= code < 0xD800 or 0xFB00 <= code < 0xFE00
-            bits = np.uint64(LOWER | NON_ASCII if letter else 0)
-        new_kind = np.uint64(bits != 0) + (bits & np.uint64(NUMBER))
-        changed = np.uint64(new_kind != kind)
-        starts[count], ends[count], hashes[count], shapes[count] = start, at, state, shape
-        count += changed & np.uint64(kind != 0)
-        same = changed - one  # All ones within a word, else zero.
-        inner = bits + (bits & np.uint64(CAPITAL) & same)
-        start = (start & same) | (at & ~same)
-        shape = (shape & same) | inner
-        state = ((state & same) ^ code ^ _SEED) * _PRIME
+def _find_words(data: Bytes, starts: Offsets, ends: Offsets) -> int:
+    """Writes at every character and only counts at a word's edge, since branching there costs more."""
+    at = begun = ended = kind = np.uint64(0)
+    while at < np.uint64(len(data)):
+        new_kind, width = np.uint64(_KINDS[data[at]]), np.uint64(1)
+        if data[at] >= 0x80:
+            shape, _, width = _character(data, at)
+            new_kind = np.uint64(shape != 0)
+        starts[begun] = ends[ended] = at
+        begun += np.uint64(new_kind & ~kind != 0)
+        ended += np.uint64(kind & ~new_kind != 0)
         kind = new_kind
         at += width
-    starts[count], ends[count], hashes[count], shapes[count] = start, size, state, shape
-    count += np.uint64(kind != 0)
-    for word in range(count):
-        mixed = (hashes[word] ^ (hashes[word] >> np.uint64(29))) * _PRIME
-        hashes[word] = (mixed ^ (mixed >> np.uint64(32))) | np.uint64(1 << 63)
-    return int(count)
+    ends[ended] = at
+    return int(begun)
+
+
+@njit(cache=True)
+def _describe_words(
+    data: Bytes, eights: Hashes, starts: Offsets, ends: Offsets, hashes: Hashes, shapes: Bytes
+) -> None:
+    """Nearly every word is short and ASCII, and so is hashed from two loads, with no loop."""
+    for word in range(len(starts)):
+        start, length = np.uint32(starts[word]), np.uint32(ends[word] - starts[word])
+        if length <= 16 and start + 8 < len(eights):
+            low_mask, high_mask = _MASKS[length, 0], _MASKS[length, 1]
+            low, high = eights[start] & low_mask, eights[start + np.uint32(8)] & high_mask
+            if not (low | high) & _HIGH_BITS:
+                folded_low, folded_high = low | _CASE_BITS & low_mask, high | _CASE_BITS & high_mask
+                capitals, more_capitals = low ^ folded_low, high ^ folded_high
+                shape = LOWER * ((low | high) & _CASE_BITS != 0) + CAPITAL * (capitals & np.uint64(0xFF) != 0)
+                shape += INNER_CAPITAL * (capitals >> np.uint64(8) | more_capitals != 0)
+                shapes[word] = shape if low & _LETTER_BITS else NUMBER
+                hashes[word] = _finish(folded_low, folded_high, np.uint64(0))
+                continue
+        hashes[word], shapes[word] = _describe_any_word(data[starts[word] : ends[word]])
+
+
+@njit(cache=True)
+def _describe_any_word(word: Bytes) -> tuple[np.uint64, np.uint64]:
+    at = place = low = high = rest = shape = np.uint64(0)
+    while at < len(word):
+        bits, code, width = _character(word, at)
+        shape |= bits + (bits & np.uint64(CAPITAL if at else 0))
+        if code >= 0x80 or place >= 128:
+            rest = combine(rest + place, code)
+        elif place < 64:
+            low |= code << place
+        else:
+            high |= code << place - np.uint64(64)
+        at, place = at + width, place + np.uint64(8)
+    return _finish(low, high, rest), shape
+
+
+@njit(cache=True, inline="always")
+def _finish(low: np.uint64, high: np.uint64, rest: np.uint64) -> np.uint64:
+    return combine(combine(low, np.uint64(0)), high + rest) | np.uint64(1 << 63)

@@ -1,6 +1,6 @@
 """Finds the copies of each work, and chooses the best."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ SHORT_WORDS, SHORT_OVERLAPS = (40, 400, 20_000), (0.85, 0.5, 0.15)
 """Short texts must overlap more, since notices that follow one form differ in a few words."""
 LONGER_BY = 1.6
 """A text this much longer than a better one holds more than a copy of it."""
-PAIRS_AT_ONCE = 200_000
+BINS_AT_ONCE, PAIRS_AT_ONCE = 16, 200_000
 
 COPY = np.dtype([("document", np.int64), ("keeper", np.int64), ("rule", np.uint8), ("overlap", np.float32)])
 Copies = NDArray[np.void]
@@ -64,7 +64,7 @@ def find_copies(
         if (settings.identifiers, settings.exact)[rule]:
             settle(pairs[_no_longer(entries, pairs)], rule, np.ones(len(pairs)))
 
-    pairs = _candidates(shards, edges, best_first[standing[best_first]])
+    pairs = _candidates(shards, best_first[standing[best_first]])
     overlaps = _overlaps(shards, edges, pairs)
     shorter = entries["words"][pairs].min(axis=1)
     near = settings.near or DuplicateSettings().near or 1
@@ -109,17 +109,20 @@ def _with_the_best(documents: Positions, keys: Hashes, rank: Positions) -> Posit
     return pairs[pairs[:, 0] != pairs[:, 1]]
 
 
-def _candidates(shards: Sequence[Shard], edges: Positions, ranked: Positions) -> Positions:
-    """Pairs that agree in two neighbouring bins. One band is in memory at a time."""
+def _bands(shards: Sequence[Shard]) -> Iterator[Signatures]:
+    for first in range(0, BINS, BINS_AT_ONCE):
+        bins = np.hstack([shard.signatures()[first : first + BINS_AT_ONCE].copy() for shard in shards])
+        yield from np.split(bins, BINS_AT_ONCE // 2)
+
+
+def _candidates(shards: Sequence[Shard], ranked: Positions) -> Positions:
+    """Pairs that agree in two neighbouring bins."""
     places = np.arange(len(ranked), dtype=np.uint64)
     found = np.empty(0, np.uint64)
-    band = np.empty((edges[-1], 2), np.uint16)
-    for first_bin in range(0, BINS, 2):
-        for shard, first, last in zip(shards, edges, edges[1:], strict=False):
-            band[first:last, 0], band[first:last, 1] = shard.signatures()[first_bin : first_bin + 2]
-        keys = band.view(np.uint32)[:, 0][ranked].astype(np.uint64)
-        filled = (keys & 0xFFFF != EMPTY) & (keys >> 16 != EMPTY)
-        ordered = np.sort((keys << 32 | places)[filled])
+    for one, other in _bands(shards):
+        keys = (one.astype(np.uint32) << 16 | other) * ((one != EMPTY) & (other != EMPTY))
+        ordered = keys[ranked].astype(np.uint64) << 32 | places
+        ordered = np.sort(ordered[ordered >= 1 << 32])
         keys, members = ordered >> 32, ordered & 0xFFFFFFFF
         later = np.flatnonzero(keys[1:] == keys[:-1]) + 1
         # Each joins its bucket's best and the one just above it, so a big bucket stays linear.

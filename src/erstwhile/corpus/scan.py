@@ -1,9 +1,12 @@
 """The costly half of a build: read, date, clean and score. It knows no cutoff and no threshold."""
 
+import gc
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ import pyarrow as pa
 import xxhash
 
 from erstwhile.artifacts import atomic, fingerprint
+from erstwhile.corpus.batch import bounds
 from erstwhile.corpus.clean.cleaning import clean
 from erstwhile.corpus.dating import decide
 from erstwhile.corpus.document import Document, Failure
@@ -79,7 +83,7 @@ def scan(shard: Shard, units: Sequence[Unit], settings: CorpusSettings) -> None:
     sources: Counter[str] = Counter()
     signatures = [np.empty((0, BINS), np.uint16)]
     results = (result for unit in units for result in read(unit, settings.read))
-    with atomic(shard.folder) as folder:
+    with _seldom_collecting(), atomic(shard.folder) as folder:
         folder.mkdir()
         with pa.ipc.new_file(folder / "documents.arrow", warm_up(settings)) as file:
             for documents in _batches(results, failures):
@@ -100,6 +104,17 @@ def warm_up(settings: CorpusSettings) -> pa.Schema:
     """Scan one sentence. That loads tables and compiled code, which forked workers then share."""
     text = "In 1850 a well-read cham-\npion of fuch and fome\n\f12\nwrote it."
     return _scan_batch([Document("", "", text)], settings)[0].schema
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A batch of short documents is many objects and no cycles, which Python would keep looking for."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(20 * BATCH_DOCUMENTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _batches(results: Iterable[Document | Failure], failures: list[Failure]) -> Iterator[list[Document]]:
@@ -139,7 +154,10 @@ def _scan_batch(documents: list[Document], settings: CorpusSettings) -> tuple[pa
 
 def _provenance(documents: list[Document]) -> dict[str, pa.Array]:
     decided = [decide(document) for document in documents]
-    stated = [[(d.earliest, d.latest, d.basis, d.quote) for d in document.dates] for document in documents]
+    stated = [date for document in documents for date in document.dates]
+    fields = [pa.array(map(attrgetter(field.name), stated), field.type) for field in DATE]
+    counts = np.array([len(document.dates) for document in documents])
+    dates = pa.ListArray.from_arrays(bounds(counts), pa.StructArray.from_arrays(fields, fields=list(DATE)))
     return {
         "id": pa.array([document.id for document in documents], pa.string()),
         "source": pa.array([document.source for document in documents], pa.string()),
@@ -148,7 +166,7 @@ def _provenance(documents: list[Document]) -> dict[str, pa.Array]:
         "year": pa.array([date and date.latest for date in decided], pa.int16()),
         "date_basis": pa.array([date and date.basis for date in decided], pa.string()),
         "date_quote": pa.array([date and date.quote for date in decided], pa.string()),
-        "dates": pa.array(stated, pa.list_(DATE)),
+        "dates": dates,
         "identifiers": pa.array([document.identifiers for document in documents], pa.list_(pa.string())),
         "first_page": pa.array([document.first_page for document in documents], pa.int32()),
         "source_subject": pa.array([document.subject for document in documents], pa.string()),

@@ -39,7 +39,7 @@ SUBJECTS = {
     "technology": (
         "technolog|engineer|invention|manufactur|railroad|machine|cook|military science|naval science",
         "engine engines boiler piston valve valves machinery patent locomotive dynamo armature furnace "
-        "cylinder shaft gearing voltage circuit telegraph lathe engineer pulley turbine steam machine invention",
+        "cylinder shaft gearing voltage circuit telegraph lathe engineer pulley turbine steam invention",
     ),
     "society": (
         "social|politic|econom|education|government|sociolog",

@@ -7,11 +7,13 @@ import numpy as np
 
 from erstwhile.corpus.batch import Batch, Positions, bounds
 from erstwhile.era.period import period_words
-from erstwhile.words import Hashes, Words, as_bytes, hash_words
+from erstwhile.words import Hashes, Index, Words, as_bytes, hash_words
 
-TELLTALES = "fuch fome fhall fhould thefe thofe moft muft alfo firft faid himfelf prefent becaufe houfe"
+TELLTALES = (
+    "fuch fome fhall fhould faid fo fhe fince feveral firft fent fet foon fmall fubject fecond fhew fpirit"
+)
 LEAST_TELLTALES = 2
-LEAST_SHARE = 0.001
+LEAST_SHARE = 0.0005
 CERTAINTY = 100
 """How many times commoner the word with s must be. "Fame" and "same" are far closer, so "fame" stays."""
 
@@ -19,16 +21,18 @@ CERTAINTY = 100
 def mend_long_s(batch: Batch, words: Words) -> tuple[Batch, Positions]:
     """The mended batch, and how many words changed in each document. `words` is brought up to date."""
     documents = len(batch.offsets) - 1
-    places = np.flatnonzero((batch.data[:-1] == ord("f")) & (batch.data[1:] >= ord("a")))
-    suspects = np.unique(np.searchsorted(words.starts, places.astype(np.int32), side="right") - 1)
-    owners = batch.owners(words.starts[suspects])
-    telltales = np.bincount(owners, np.isin(words.hashes[suspects], _telltales()), documents)
+    opening = np.flatnonzero(batch.data.take(words.starts) == ord("f"))
+    telling = opening[_telltales().find(words.hashes[opening]) >= 0]
+    telltales = np.bincount(batch.owners(words.starts[telling]), minlength=documents)
     lengths = np.diff(np.searchsorted(words.starts, batch.offsets.astype(np.int32)))
     afflicted = telltales >= np.maximum(LEAST_TELLTALES, LEAST_SHARE * lengths)
-    suspects = suspects[afflicted[owners]]
-    if not len(suspects):
+    if not afflicted.any():
         return batch, np.zeros(documents, np.int64)
 
+    places = np.flatnonzero(batch.data == ord("f")).astype(np.int32)
+    suspects = np.unique(
+        np.searchsorted(words.starts, places[afflicted[batch.owners(places)]], side="right") - 1
+    )
     _, first, kind = np.unique(words.hashes[suspects], return_index=True, return_inverse=True)
     spans = zip(words.starts[suspects[first]].tolist(), words.ends[suspects[first]].tolist(), strict=True)
     hashes, masks = _best_readings([batch.data[start:end].tobytes().decode() for start, end in spans])
@@ -44,8 +48,8 @@ def mend_long_s(batch: Batch, words: Words) -> tuple[Batch, Positions]:
 
 
 @cache
-def _telltales() -> Hashes:
-    return hash_words(TELLTALES.split())
+def _telltales() -> Index:
+    return Index(hash_words(TELLTALES.split()))
 
 
 def _best_readings(spellings: list[str]) -> tuple[Hashes, Positions]:

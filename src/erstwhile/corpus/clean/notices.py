@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-from numba import njit
-
-from erstwhile.corpus.batch import Batch, Positions
+from erstwhile.corpus.batch import Batch
 from erstwhile.corpus.clean import gutenberg
 from erstwhile.corpus.clean.paragraphs import Span, line_at, paragraph_at, paragraphs_from
-from erstwhile.words import Bytes
+from erstwhile.corpus.clean.triggers import find_triggers
 
 Finder = Callable[[bytes, int], Span | None]
 ENDS = 6000
@@ -175,7 +172,6 @@ _NOTICES: dict[bytes, tuple[str, list[Finder]]] = {
 }
 _GUTENBERG = b"uten"
 _TRIGGERS = [*_NOTICES, _GUTENBERG]
-_KEYS = np.array([int.from_bytes(bytes(byte | 32 for byte in trigger)) for trigger in _TRIGGERS], np.uint32)
 
 
 class Notice(NamedTuple):
@@ -186,7 +182,7 @@ class Notice(NamedTuple):
 
 def find_notices(raw: Batch) -> Iterator[Notice]:
     """Spans of the batch, in order and disjoint."""
-    places, triggers = _find_triggers(raw.data, _KEYS)
+    places, triggers = find_triggers(raw.data, _TRIGGERS)
     by_document = defaultdict(list)
     for document, at, trigger in zip(
         raw.owners(places).tolist(), places.tolist(), triggers.tolist(), strict=True
@@ -219,23 +215,3 @@ def _in_document(text: bytes, hits: list[tuple[int, bytes]]) -> Iterator[Notice]
             if span := next(filter(None, (find(body, at) for find in finders)), None):
                 yield Notice(*span, rule)
                 done = span[1]
-
-
-@njit(cache=True)
-def _find_triggers(
-    data: Bytes, keys: np.ndarray[tuple[int], np.dtype[np.uint32]]
-) -> tuple[Positions, Positions]:
-    """Where each trigger begins, in any case, and which it is."""
-    spread = np.uint32(0x9E3779B1)
-    possible = np.zeros(1 << 14, np.bool_)
-    for key in keys:
-        possible[np.uint32(key * spread) >> np.uint32(18)] = True
-    places, triggers = np.empty(len(data), np.int64), np.empty(len(data), np.int64)
-    window, found = np.uint32(0), 0
-    for at, byte in enumerate(data):
-        window = np.uint32(window << np.uint32(8) | np.uint32(byte | 32))
-        if possible[np.uint32(window * spread) >> np.uint32(18)]:
-            for trigger, key in enumerate(keys):
-                places[found], triggers[found] = at - 3, trigger
-                found += key == window
-    return places[:found], triggers[:found]
