@@ -63,14 +63,30 @@ def build(
 def export(
     corpus: Annotated[Path, typer.Argument(help="A corpus's folder.")],
     out: Out,
+    layout: Annotated[
+        Literal["jsonl", "nanochat", "huggingface"],
+        typer.Option("--format", help="One file, or a folder for nanochat or for Hugging Face."),
+    ] = "jsonl",
     split: Annotated[
-        Literal["train", "heldout"] | None, typer.Option(help="Only this side of the split.")
+        Literal["train", "heldout"] | None, typer.Option(help="Only this side of the split (jsonl).")
     ] = None,
+    context: Annotated[int, typer.Option(help="nanochat's --max-seq-len (nanochat).")] = 2048,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Write the kept text as JSONL."""
-    from erstwhile.corpus.export import export_jsonl
+    """Write the kept text as JSONL, as nanochat's shards, or as a Hugging Face data set."""
+    if layout == "jsonl":
+        from erstwhile.corpus.export import export_jsonl
 
-    facts = export_jsonl(corpus, out, split=split, overwrite=overwrite).facts
+        facts = export_jsonl(corpus, out, split=split, overwrite=overwrite).facts
+    elif split:
+        raise UserError(f"--format {layout} writes both sides of the split, apart. Leave out --split.")
+    elif layout == "nanochat":
+        from erstwhile.corpus.exports.nanochat import export_nanochat
+
+        facts = export_nanochat(corpus, out, context=context, overwrite=overwrite).facts
+    else:
+        from erstwhile.corpus.exports.huggingface import export_huggingface
+
+        facts = export_huggingface(corpus, out, overwrite=overwrite).facts
     show({"out": out, **facts}, f"Wrote {facts['documents']:,} documents to {out}.", as_json)

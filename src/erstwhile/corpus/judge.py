@@ -131,7 +131,7 @@ def _quality_tests(table: pa.Table, quality: QualitySettings) -> Iterator[Test]:
     yield among("language", quality.languages)
     yield among("subject", quality.subjects)
     # The score rests on English words, and means little for a handful of them.
-    measurable = pc.equal(table["language"], "en").fill_null(True).to_numpy() & (words >= 20)
+    measurable = pc.equal(table["language"], "en").fill_null(True).to_numpy() & (words >= 50)
     yield beyond("OCR score", "min_ocr", np.where(measurable, ocr, np.nan))
     yield beyond("source's OCR score", "min_source_ocr", source_ocr)
     yield beyond("OCR scores disagree", "max_ocr_disagreement", np.abs(ocr - source_ocr))

@@ -81,7 +81,7 @@ def plan(units: Sequence[Unit], settings: CorpusSettings, folder: Path) -> dict[
 def scan(shard: Shard, units: Sequence[Unit], settings: CorpusSettings) -> None:
     failures: list[Failure] = []
     sources: Counter[str] = Counter()
-    signatures = [np.empty((0, BINS), np.uint16)]
+    signatures = [np.empty((BINS, 0), np.uint16)]
     results = (result for unit in units for result in read(unit, settings.read))
     with _seldom_collecting(), atomic(shard.folder) as folder:
         folder.mkdir()
@@ -89,9 +89,9 @@ def scan(shard: Shard, units: Sequence[Unit], settings: CorpusSettings) -> None:
             for documents in _batches(results, failures):
                 records, signed = _scan_batch(documents, settings)
                 file.write_batch(records)
-                signatures.append(signed)
+                signatures.append(signed.T.copy())
                 sources.update([document.source for document in documents])
-        np.save(folder / "signatures.npy", np.ascontiguousarray(np.concatenate(signatures).T))
+        np.save(folder / "signatures.npy", np.hstack(signatures))
         facts = {
             "documents": sources,
             "failures": [{"source": f.source, "line": f.line, "cause": f.cause} for f in failures],
@@ -102,6 +102,9 @@ def scan(shard: Shard, units: Sequence[Unit], settings: CorpusSettings) -> None:
 
 def warm_up(settings: CorpusSettings) -> pa.Schema:
     """Scan one sentence. That loads tables and compiled code, which forked workers then share."""
+    np.empty(
+        30 << 20, np.uint8
+    )  # Once it has freed a block this large, glibc reuses the pages of smaller ones.
     text = "In 1850 a well-read cham-\npion of fuch and fome\n\f12\nwrote it."
     return _scan_batch([Document("", "", text)], settings)[0].schema
 

@@ -25,6 +25,7 @@ from erstwhile.words import (
     Index,
     Offsets,
     Words,
+    as_bytes,
     find,
     hash_words,
 )
@@ -38,17 +39,23 @@ SUMS = (
     "foreign",
     "strange",
     "misshapen",
-    "strange names",
+    "broken",
 )
-LETTER_WORDS, LOG_PRIOR, TOKENS, WORD_BYTES, FOREIGN, STRANGE, MISSHAPEN, STRANGE_NAMES = range(len(SUMS))
-MISREAD_FOR_EACH = {STRANGE: 1.0, MISSHAPEN: 1.0, STRANGE_NAMES: 0.0}
-"""How many misread words each kind of unknown word stands for. `benchmarks/ocr_score.py` fits them."""
+LETTER_WORDS, LOG_PRIOR, TOKENS, WORD_BYTES, FOREIGN, STRANGE, MISSHAPEN, BROKEN = range(len(SUMS))
+MISREAD_FOR_EACH = {STRANGE: 1.6, MISSHAPEN: 2.0, BROKEN: 6.0}
+"""How many misread words each sign stands for: an unknown word, one that English could not spell, and a
+symbol inside a word. `benchmarks/ocr_score.py` fits them."""
 
-WHOLE_TOKEN_FROM = 30
+WHOLE_TOKEN_FROM = 100
 """A word with this count in the period table is taken to be one token."""
-BYTES_A_TOKEN = 3.5
+BYTES_A_TOKEN, SYMBOL_BYTES_A_TOKEN = 3.0, 1.15
 LEAST_LANGUAGE_CUES = 8
 LEAST_SUBJECT_SHARE = 0.002
+
+_BREAKS = np.isin(np.arange(256), list(b"!#$%&*,.0123456789:;<>?@\\^|~"))
+# Old printers used u and v, and i and j, as one letter each. 0 is a word's edge.
+_LETTERS = np.arange(256) & 31
+_LETTERS[list(b"vVjJyY")] = _LETTERS[list(b"uuiiii")]
 
 
 class _Tables(NamedTuple):
@@ -68,10 +75,13 @@ def score(batch: Batch, words: Words, documents: Sequence[Document]) -> dict[str
     letter_words = np.maximum(sums[:, LETTER_WORDS], 1)
     counts = np.diff(np.searchsorted(words.starts, batch.offsets.astype(np.int32)))
     misread = sum(weight * sums[:, kind] for kind, weight in MISREAD_FOR_EACH.items()) / letter_words
+    visible = np.maximum(_visible(batch.data, batch.offsets), 1)
+    spaces = np.diff(batch.offsets) - visible
+    tokens = sums[:, TOKENS] + (visible - sums[:, WORD_BYTES]) / SYMBOL_BYTES_A_TOKEN
     shares = {
         "ocr": 1 - misread,
-        "tokenizability": 1.25 * counts / np.maximum(sums[:, TOKENS], 1),
-        "alphanumeric": sums[:, WORD_BYTES] / np.maximum(_visible(batch.data, batch.offsets), 1),
+        "tokenizability": 1.25 * spaces / np.maximum(tokens, 1),
+        "alphanumeric": sums[:, WORD_BYTES] / visible,
     }
     by_language, by_subject = np.hsplit(cues[:, 1:], [len(LANGUAGES)])
     return {
@@ -132,7 +142,7 @@ def _tables() -> _Tables:
     cue[period.index.find(cues.keys)] = labels
 
     common = " ".join(np.array(period.words, object)[period.proofread >= 10])
-    letters = np.frombuffer(f" {common} ".encode("ascii", "ignore"), np.uint8).astype(np.int32) & 31
+    letters = _LETTERS[as_bytes(f" {common} ".encode("ascii", "ignore"))]
     plausible = np.bincount(letters[:-2] << 10 | letters[1:-1] << 5 | letters[2:], minlength=1 << 15) >= 3
     log_prior = np.log2(counts / counts.sum()).astype(np.float32)
     whole_token = float(np.log2(WHOLE_TOKEN_FROM / counts.sum()))
@@ -169,6 +179,8 @@ def _measure(
                 tokens += (length + 2) // 3
                 continue
             letter_words += 1
+            if _BREAKS[data[ends[word]]] and length > 1 and 97 <= data[ends[word] + 1] <= 122:
+                own[BROKEN] += 1
             total += prior
             if prior >= whole_token:
                 tokens += 1
@@ -184,17 +196,17 @@ def _measure(
                 mixed = shape & (LOWER | INNER_CAPITAL) == LOWER | INNER_CAPITAL
                 if mixed or not _is_plausible(data[starts[word] : ends[word]], plausible):
                     own[MISSHAPEN] += 1
-                else:
-                    own[STRANGE_NAMES if shape & CAPITAL else STRANGE] += 1
+                elif not shape & CAPITAL:
+                    own[STRANGE] += 1
         own[LETTER_WORDS], own[WORD_BYTES] = letter_words, word_bytes
         own[LOG_PRIOR], own[TOKENS] = total, tokens
 
 
 @njit(cache=True)
 def _is_plausible(word: Bytes, plausible: Flags) -> bool:
-    run = word[0] & 31
+    run = _LETTERS[word[0]]
     for letter in word[1:]:
-        run = (run << 5 | letter & 31) & 0x7FFF
+        run = (run << 5 | _LETTERS[letter]) & 0x7FFF
         if not plausible[run]:
             return False
     return bool(plausible[run << 5 & 0x7FFF])

@@ -39,7 +39,7 @@ class QualitySettings(Settings):
     """The fewest words in a document."""
     max_words: int | None = Field(None, ge=1)
     """The most words in a document."""
-    min_ocr: Share = 0.6
+    min_ocr: Share = 0.5
     """The lowest OCR score: our estimate of the share of words that were read rightly."""
     min_source_ocr: Share | None = None
     """The lowest OCR score by the source's own account, where it gives one."""
