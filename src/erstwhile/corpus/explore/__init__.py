@@ -1,0 +1,1 @@
+"""Looking into a finished corpus: its census, search, verdicts and report."""
