@@ -1,50 +1,58 @@
 """The one anachronism detector. It gathers evidence; `erstwhile.era.verdicts` weighs it for a cutoff."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from erstwhile.artifacts import fingerprint
+from erstwhile.artifacts import fingerprint, fingerprint_file
+from erstwhile.era import odds, period
 from erstwhile.era.evidence import EVIDENCE, ODDS_UNIT, PASSAGE, Marks, Positions
-from erstwhile.era.lexicon import Term, own_terms, shipped_terms
-from erstwhile.era.odds import Odds
+from erstwhile.era.lexicon import LEXICON_FILES, Term, own_terms, shipped_terms
 from erstwhile.era.passages import split_passages
 from erstwhile.era.phrases import Phrases
 from erstwhile.era.settings import EraSettings
+from erstwhile.era.weights import Weights, load_weights
 from erstwhile.era.years import find_addresses, find_years
+from erstwhile.errors import require_path
 from erstwhile.words import Bytes, Words, as_bytes, split
 
-VERSION = 1
+VERSION = 2
 """Raise it when a scan of the same text would store something else."""
 
 
 class Detector:
-    def __init__(self, own: Sequence[Term] = (), lexicon: bool = True) -> None:
-        self._phrases = Phrases(own, shipped_terms() if lexicon else ())
-        self._odds = Odds()
-        self.fingerprint = fingerprint(VERSION, self._phrases.terms)
+    """Its tables load at the first scan."""
+
+    def __init__(self, own: Sequence[Term] = (), lexicon: bool = True, census: Path | None = None) -> None:
+        self._own, self._lexicon, self._census = own, lexicon, census
+        files = [period.PATH, *LEXICON_FILES * lexicon, *filter(None, [census])]
+        self.fingerprint = fingerprint(VERSION, version("wordfreq"), own, *map(fingerprint_file, files))
         """Equal for two detectors that store the same evidence."""
+
+    @cached_property
+    def _phrases(self) -> Phrases:
+        return Phrases(self._own, shipped_terms() if self._lexicon else ())
+
+    @cached_property
+    def _weights(self) -> Weights:
+        return load_weights(self._census)
 
     def scan(self, data: Bytes, offsets: Positions, words: Words) -> pa.StructArray:
         """Evidence for each document `data[offsets[i]:offsets[i + 1]]`, given the words of `data`."""
         passages = split_passages(data, offsets)
         terms, allowed = self._phrases.find(data, words)
-        odds, overall, telling = self._odds.score(data, words, passages, allowed)
-        found = [
-            terms,
-            find_years(data, words, passages, allowed),
-            find_addresses(data, words, passages, allowed),
-        ]
-        rounded = np.clip(np.rint(odds / ODDS_UNIT), -32_000, 32_000).astype(np.int16)
+        novelty, prose, telling = odds.score(self._weights, data, words, passages, allowed)
+        years = find_years(data, words, passages, allowed)
+        marks = _by_document([terms, years, find_addresses(data, words, passages, allowed), telling], offsets)
+        rounded = np.rint(np.hstack([novelty, prose]) / ODDS_UNIT).astype(np.int16)
         columns = [np.diff(passages.bounds).astype(np.int32), passages.roles, *rounded.T]
-        listed = pa.ListArray.from_arrays(
-            passages.firsts.astype(np.int32), pa.StructArray.from_arrays(columns, fields=list(PASSAGE))
-        )
-        return pa.StructArray.from_arrays(
-            [listed, _by_document(found, offsets), *overall.T], fields=list(EVIDENCE)
-        )
+        described = pa.StructArray.from_arrays(columns, fields=list(PASSAGE))
+        listed = pa.ListArray.from_arrays(passages.firsts.astype(np.int32), described)
+        return pa.StructArray.from_arrays([listed, marks], fields=list(EVIDENCE))
 
     def scan_texts(self, texts: Sequence[str] | pa.Array | pa.ChunkedArray) -> pa.StructArray:
         """The same for texts that are not yet split. Positions are in the bytes of each text's UTF-8."""
@@ -61,10 +69,14 @@ class Detector:
 
 def detector_for(settings: EraSettings) -> Detector:
     """The detector that these settings describe, made once in each process."""
-    return _detector(tuple(own_terms(settings)), settings.lexicon)
+    census = settings.census and require_path(settings.census, "Write it with `erstwhile corpus census`.")
+    changed = census and census.stat().st_mtime_ns
+    return _detector(tuple(own_terms(settings)), settings.lexicon, census, changed)
 
 
-_detector = lru_cache(maxsize=4)(Detector)
+@lru_cache(maxsize=2)
+def _detector(own: tuple[Term, ...], lexicon: bool, census: Path | None, _changed: int | None) -> Detector:
+    return Detector(own, lexicon, census)
 
 
 def _by_document(found: Sequence[Marks], offsets: Positions) -> pa.ListArray:

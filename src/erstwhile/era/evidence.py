@@ -30,13 +30,9 @@ MARK = pa.struct(
         ("term", pa.string()),
     ]
 )
-PASSAGE = pa.struct(
-    [("size", pa.int32()), ("role", pa.int8())] + [(f"odds_{era}", pa.int16()) for era in ERAS]
-)
-EVIDENCE = pa.struct(
-    [("passages", pa.list_(PASSAGE)), ("marks", pa.list_(MARK))]
-    + [(f"odds_{era}", pa.float32()) for era in ERAS]
-)
+_ODDS = [(f"{statistic}_{era}", pa.int16()) for statistic in ("novelty", "prose") for era in ERAS]
+PASSAGE = pa.struct([("size", pa.int32()), ("role", pa.int8()), *_ODDS])
+EVIDENCE = pa.struct([("passages", pa.list_(PASSAGE)), ("marks", pa.list_(MARK))])
 """Passages cover their document. Positions are in bytes from its start; odds are in ODDS_UNITs."""
 ODDS_UNIT = 0.25
 

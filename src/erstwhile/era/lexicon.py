@@ -20,6 +20,7 @@ ALLOWED = 0
 NEVER = 9999
 """The year of a banned term."""
 MAX_WORDS = 12
+LEXICON_FILES = sorted((Path(__file__).parent / "lexicon").glob("*.txt"))
 
 _ENTRY = re.compile(r"(?P<term>[^?(]+?)(?P<doubts>\?{0,2})(?: \((?P<sense>.+)\))?")
 _WORD = re.compile(r"[^\W\d_]+|\d+")
@@ -40,7 +41,7 @@ class Term(NamedTuple):
 @cache
 def shipped_terms() -> tuple[Term, ...]:
     terms = []
-    for path in sorted((Path(__file__).parent / "lexicon").glob("*.txt")):
+    for path in LEXICON_FILES:
         for line in path.read_text(encoding="utf-8").splitlines():
             if not line.startswith("#"):
                 year, _, entries = line.partition(": ")

@@ -15,6 +15,8 @@ from erstwhile.era.period import period_words
 from erstwhile.words import CAPITAL, LOWER, NUMBER, Bytes, Hashes, Index, Offsets, Words, combine, find, split
 
 _FILTER_BITS = 18
+_NAME = re.compile(r"[A-Z]\w+")
+_PEOPLES = ("ist", "ite", "ik", "ian", "zi", "li", "ni", "lin", "irt")
 _PUNCTUATED = re.compile(r"[^\w \-]")
 
 
@@ -38,7 +40,9 @@ class Phrases:
         encoded = [form.encode() for *_, form in forms]
         words = split(b"\n".join(encoded))
         firsts = np.searchsorted(words.starts, np.cumsum([0] + [len(form) + 1 for form in encoded]))
-        ordinary = (period_words().index.find(words.hashes) >= 0) | (words.ends - words.starts < 5)
+        table = period_words()
+        ordinary = np.append(table.proofread, 0)[table.index.find(words.hashes)] > 0
+        ordinary |= words.ends - words.starts < 5
         cased = np.array([is_shipped for is_shipped, *_ in forms], np.bool_)
         beginnings, shapes = _compile(words.hashes, words.shapes, firsts, ordinary, cased)
         whole = beginnings[firsts[1:] - 1]
@@ -73,7 +77,8 @@ def _forms(text: str) -> Iterator[str]:
     if not text.isascii():
         text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
         yield text
-    if text[-1].islower() and len(text) > 3:
+    # The plural of a lone name is often another name: Duma, Dumas.
+    if text[-1].islower() and len(text) > 3 and (not _NAME.fullmatch(text) or text.endswith(_PEOPLES)):
         if re.search("[^aeiou]y$", text):
             yield f"{text[:-1]}ies"
         elif not text.endswith("s"):

@@ -27,6 +27,6 @@ class EraSettings(Settings):
     allow: tuple[str | int, ...] = ()
     """Words, phrases and years that are never evidence."""
     census: Path | None = None
-    """A corpus that you built earlier. Words that are common in it are not held against a passage."""
+    """A file from `corpus census`. Words that your own corpus often uses are not held against a passage."""
     plant: int = Field(0, ge=0, le=10_000)
     """Plant this many later passages in a sample of the kept text, and report how many are caught."""

@@ -15,19 +15,16 @@ from erstwhile.era.settings import EraSettings
 
 Scores = NDArray[np.float64]
 
-# Evidence is in log odds. A run of passages is cut when its evidence passes THRESHOLD.
-THRESHOLD = 4.0
+# Evidence is in log odds. A run of passages is cut when its evidence passes a threshold.
+NOVELTY_THRESHOLD, PROSE_THRESHOLD = 1.0, 14.0
 CERTAIN = 10_000.0
-TERM_WEIGHTS = np.array([0, CERTAIN, 6.0, 1.0])
+TERM_WEIGHTS = np.array([0, CERTAIN, 8.0, 2.0])
 YEAR_WEIGHTS = np.array([0, CERTAIN, 3.0, 0.0])
-LENGTH_PENALTY = 3.0
-"""A long passage costs more to lose, so it needs this much more evidence for each factor of e."""
-SHORT = 100
+NO_STATISTICS = -8.0
+"""What stands in for novelty where there is none: one tier 2 term is not enough, and two are."""
 STATISTICS_FADE = (1935, 1965)
 """The shipped tables end in 1930, so for a later cutoff their word odds count less and then nothing."""
 
-LATER_THROUGHOUT = 0.1
-"""The mean log odds of a word at which a whole document is later."""
 MOST_CUT = 0.4
 PARTS = 8
 NOTE_BYTES = 60_000
@@ -57,7 +54,7 @@ class Weighing:
     def __init__(self, evidence: pa.Array | pa.ChunkedArray, cutoff: int, settings: EraSettings) -> None:
         if isinstance(evidence, pa.ChunkedArray):
             evidence = evidence.combine_chunks()
-        self.cutoff, self.settings, self._evidence = cutoff, settings, evidence
+        self.cutoff, self.settings = cutoff, settings
         listed = evidence.field("passages")
         self._passages = listed.flatten()
         self.firsts = _firsts(listed)
@@ -84,12 +81,12 @@ class Weighing:
         weights = np.where(marks.kind == YEAR, YEAR_WEIGHTS[marks.tier], TERM_WEIGHTS[marks.tier])
         counted = _distinct(self._homes, self._term_ids * 4 + marks.tier) & (marks.kind != WORD)
         dated = np.bincount(self._homes[counted], weights[counted], len(self.sizes))
-        # Without word odds, two tier 2 terms cut a passage and one does not.
-        odds = self._odds(self._passages) * ODDS_UNIT - LENGTH_PENALTY * np.log(
-            np.maximum(self.sizes / SHORT, 1)
-        )
-        gains = dated + self._trust() * odds - (1 - self._trust()) * (TERM_WEIGHTS[2] - THRESHOLD + 0.5)
-        later = _best_runs(gains, self.firsts, THRESHOLD - self.settings.strictness)
+        trust, strictness = self._trust(), self.settings.strictness
+        novelty = trust * self._odds("novelty") + (1 - trust) * NO_STATISTICS
+        later = dated + novelty > NOVELTY_THRESHOLD - strictness
+        if trust:
+            prose = self._odds("prose") + np.minimum(dated, PROSE_THRESHOLD)
+            later |= _best_runs(prose, self.firsts, max(PROSE_THRESHOLD - 2 * strictness, 1) / trust**2)
         roles = self._passages.field("role").to_numpy()
         _widen(later, dated >= CERTAIN, roles, self.bounds, self.firsts)
         return later
@@ -103,9 +100,7 @@ class Weighing:
         places = self._count(firm, self._homes)
         spread = (self._count(firm, parts) >= PARTS // 2) & (self._count(firm, self._term_ids) >= 3)
         spread &= places >= 3 + sizes / 50_000
-        modern = self._trust() * self._odds(self._evidence) > LATER_THROUGHOUT
         findings = {
-            "its words are modern throughout": modern,
             "later passages are spread through it": spread,
             "much of it is later": shares > MOST_CUT,
         }
@@ -160,15 +155,15 @@ class Weighing:
     def _trust(self) -> float:
         return float(np.interp(self.cutoff, STATISTICS_FADE, (1, 0))) * self.settings.statistics
 
-    def _odds(self, stored: pa.StructArray) -> Scores:
+    def _odds(self, statistic: str) -> Scores:
         """Word odds at the cutoff, between those stored for the eras on either side of it."""
         shares = (np.interp(self.cutoff, ERAS, row) for row in np.eye(len(ERAS)))
         eras = (
-            stored.field(f"odds_{era}").to_numpy() * share
+            self._passages.field(f"{statistic}_{era}").to_numpy() * share
             for era, share in zip(ERAS, shares, strict=True)
             if share
         )
-        return sum(eras, np.zeros(len(stored)))
+        return sum(eras, np.zeros(len(self.sizes))) * ODDS_UNIT
 
     def _count(self, among: Flags, values: Positions) -> Positions:
         """How many different values each document has among some of its marks."""

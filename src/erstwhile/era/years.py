@@ -24,11 +24,12 @@ _DATED_BEFORE = (
     r"|born|died|eds?\.|editor|press|inc\.|ltd\.)[,:]?( \(c\))?|\xc2\xa9|\b(early|late|mid))[\s-]*$"
 )
 _TIMED_BEFORE = r"(?i)\b(in|since|until|till|during|before|after|circa|throughout)\s+$"
+_RATIO_BEFORE = r"(?i)\b(1|one|times|parts?) in $"
 _SPAN_BEFORE = rf"\b(1[5-9]|20)\d\d ?{_DASH} ?$|(?i:\b(from|between)) (1[5-9]|20)\d\d (to|and) $"
 _LABEL_BEFORE = (
     r"(?i)(\b(nos?|numbers?|pp?|pages?|par|paras?|paragraphs?|secs?|sect|sections?|arts?|articles?|lines?|ll?|vv?"
     r"|verses?|figs?|figures?|chap|chapters?|items?|rooms?|box|forms?|rules?|notes?|cols?|ms|mss|code|stat"
-    r"|b\. ?c|a\. ?m|mundi)\.?|\xc2[\xa3\xa7\xb6]|[$#=+*/^])"
+    r"|b\. ?c|a\. ?m|mundi)\.?|\xc2[\xa3\xa7\xb6]\.?|[$#=+*/^])"
     rf"\s*(\d+\.?(,| and| to|{_DASH}) ?)*$|\d[.,]$|[a-z]$"
 )
 _COUNT_AFTER = (
@@ -63,7 +64,8 @@ def find_years(data: Bytes, words: Words, passages: Passages, allowed: Flags) ->
         | (matches(before, r"[^\d\s]\s*\((?:[bcd]\. ?)?$|\([A-Z][^()\d]+, $") & matches(after, r"^\)"))
         | (matches(before, r"(?i)\bthe $") & matches(after, r"^('|\xe2\x80\x99)?s\b"))
     )
-    certain = dated | (plain & ~counted)
+    # 2000 is far more often a round number than a year.
+    certain = dated | (plain & ~counted & ~matches(before, _RATIO_BEFORE) & (values != 2000))
     in_prose = matches(before, r"[A-Za-z]{2}[,:]? $|^$") & ~matches(
         after, rf"{_PLURAL_AFTER}|^\.?\s*\d|^[A-Za-z]"
     )
