@@ -20,6 +20,7 @@ def year(front, stated=None, whole=True, basis="manifest", earliest=None):
         "THE MILL\n\nBoston: Hale, 1912.",
         "THE MILL\n\nOXFORD\nMCMXII",
         "THE MILL\n\nCopyright, 1850, 1912, by A. Miller",
+        "THE MILL\n\nCopyright 1912 by A. Miller. " + "No part of this book may be copied in any form. " * 3,
         "THE MILL\n\n_Copyright 1912_",
         "THE MILL\n\nCOPYRIGHT,\n1912,\nBY A. MILLER",
         "THE MILL\n\nFirst published 1850\nReprinted March, 1912",
@@ -65,8 +66,9 @@ def test_other_years_date_nothing(front):
     assert year(front, stated=1850) == 1850
 
 
-def test_a_preface_makes_a_year_later_but_cannot_supply_one():
-    front = f"PREFACE.\n\n{PROSE}\nYork, June 3rd, 1872."
+@pytest.mark.parametrize("foot", ["York, June 3rd, 1872.", "Mill House, York, 1872."])
+def test_a_preface_makes_a_year_later_but_cannot_supply_one(foot):
+    front = f"PREFACE.\n\n{PROSE}\n{foot}"
     assert year(front, stated=1850) == 1872
     assert year(front) is None
 

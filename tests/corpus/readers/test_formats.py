@@ -106,6 +106,16 @@ def test_front_matter_is_read_and_removed(reading, folder, top):
     assert (result.only.title, result.year, result.only.text) == ("Mill", 1850, "The wheel.")
 
 
+def test_the_day_on_which_a_note_was_made_yields_to_a_manifest(reading, folder):
+    files = {"a.md": "---\ndate: 2021-05-01\n---\nText.", "manifest.csv": "file,year\na.md,1850"}
+    assert reading(folder(files)).year == 1850
+
+
+def test_hathitrust_page_marks_become_page_breaks(reading, folder):
+    document = reading(folder({"a.txt": "## p. (#7) ####\nOne\n## p. 2 (#8) ####\nTwo"})).only
+    assert (document.text, document.first_page) == ("One\n\fTwo", 7)
+
+
 def test_clmet(reading, folder):
     header = "<id>7</id>\n<year>1898-1901</year>\n<author>X</author>\n<downloaded>2012</downloaded>\n"
     result = reading(

@@ -106,6 +106,7 @@ def test_an_fsspec_address_is_read_like_a_folder(reading):
         ("1850/mill.txt", 1850),
         ("after_1850/mill.txt", None),
         ("pg1850.txt", None),
+        ("The_War_of_1812.txt", None),
         ("jstor-101850.txt", None),
         ("page_1850.txt", None),
         ("a3f1850c9.txt", None),

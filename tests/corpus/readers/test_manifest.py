@@ -12,6 +12,7 @@ CLEAN = 'file,year,title\na.txt,1850,"Mills, and more"\nold/Zoë.txt,1860,Zoë\n
         CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("cp1252"),
+        CLEAN.replace("old/", "C:\\Users\\ann\\old\\"),
         CLEAN.replace("\n", "\r"),
         "file\tyear\ttitle\r\na.txt\t1850\tMills, and more\r\nold/Zoë.txt\t1860\tZoë\r\n".encode("utf-16"),
         "sep=;\nFile;Year;Title\na.txt;1850,0;Mills, and more\nold\\Zoë.txt;1.860;Zoë\n",
@@ -54,6 +55,7 @@ def test_the_latest_of_two_rows_or_columns_counts(reading, folder):
 def test_a_bare_name_is_not_spread_over_namesakes(reading, folder):
     root = folder({"a.txt": "A.", "later/a.txt": "B.", "manifest.csv": "file,year\na.txt,1850"})
     assert reading(root).years == {"a.txt": 1850, "later/a.txt": None}
+    assert reading(root / "later").year is None
 
 
 def test_a_row_that_matches_nothing_is_mentioned(reading, folder, capsys):

@@ -32,6 +32,10 @@ ROW = {"id": 7, "text": "Zoöl", "year": 1850}
         ("a.jsonl", lines({"id": 7, "text": "Zoöl", "meta": json.dumps({"year": 1850})})),
         ("a.json", json.dumps(ROW, indent=2)),
         ("a.json", json.dumps([ROW])),
+        ("a.json", json.dumps({"7": {"text": "Zoöl", "year": 1850}})),
+        ("a.jsonl", json.dumps([ROW], indent=2)),
+        ("a.jsonl", "\r" + lines(ROW).replace("\n", "\r")),
+        ("before_1900.jsonl", lines(ROW)),
         ("a.json", json.dumps({"count": 1, "books": [ROW]})),
         ("a.json", json.dumps({"id": {"0": 7}, "text": {"0": "Zoöl"}, "year": {"0": 1850}})),
         ("a.csv", "Export\n\nID;Text;Year\n7;Zoöl;1850\n;;\n"),
@@ -40,6 +44,10 @@ ROW = {"id": 7, "text": "Zoöl", "year": 1850}
 def test_rows_as_people_save_them(reading, folder, name, content):
     result = reading(folder({name: content}))
     assert (result.only.id, result.only.text, result.year) == ("7", "Zoöl", 1850)
+
+
+def test_the_name_of_a_file_of_rows_dates_none_of_them(reading, folder):
+    assert reading(folder({"mixed_1899.jsonl": lines({"text": "When?"})})).year is None
 
 
 def test_columns_can_be_mapped(reading, folder):

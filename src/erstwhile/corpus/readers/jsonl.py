@@ -36,7 +36,7 @@ def parse_lines(stream: io.BufferedReader, share: Share, settings: ReadSettings)
     if span := share.span:
         stream.seek(span.start)
         blocks = _blocks(_chunks(stream, span.stop - span.start), span.first_line, settings)
-    elif is_wide(stream):
+    elif not has_plain_lines(stream):
         text = text_stream(stream)
         blocks = share.of(_blocks(iter(lambda: text.read(MB).encode(), b""), 1, settings))
     else:
@@ -71,9 +71,10 @@ def parse_leniently(text: str) -> Any:
         raise UnreadableError("its JSON is nested too deeply, or holds an endless number.") from None
 
 
-def is_wide(stream: io.BufferedReader) -> bool:
-    """Whether it is UTF-16 or UTF-32, as PowerShell writes, in which a line's end is not one byte."""
-    return b"\0" in stream.peek(4)[:4]
+def has_plain_lines(stream: io.BufferedReader) -> bool:
+    """Whether its lines end in the byte for a newline, which those of UTF-16 and of old Macs do not."""
+    start = stream.peek()
+    return b"\0" not in start[:4] and (b"\n" in start or b"\r" not in start)
 
 
 def _chunks(stream: io.BufferedReader, size: int) -> Iterator[bytes]:

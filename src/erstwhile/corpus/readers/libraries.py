@@ -99,7 +99,6 @@ def american_stories(item: Item, scan: Fields) -> Iterator[Document]:
             scan = orjson.loads(scan["raw_data_string"])
         paper = (scan.get("lccn") or {}).get("title")
         record = Record(dates=dated((scan.get("edition") or {}).get("date"), "catalogue", "edition"))
-        record = record if record.dates else Record(dates=item.record.dates)
         legibility = {box["id"]: _LEGIBILITY.get(box.get("legibility")) for box in scan.get("bboxes", ())}
         page = page_number(scan.get("page_number"))
         name = item.label.rpartition("/")[2] if item.label.endswith(".json") else item.label

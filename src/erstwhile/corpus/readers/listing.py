@@ -10,13 +10,13 @@ from pathlib import Path
 
 import xxhash
 
-from erstwhile.corpus.readers.jsonl import is_wide
+from erstwhile.corpus.readers.jsonl import has_plain_lines
 from erstwhile.corpus.readers.libraries import is_book_page
 from erstwhile.corpus.readers.names import format_of, is_metadata
 from erstwhile.corpus.readers.rows import holds_lines
 from erstwhile.corpus.readers.settings import MB, ReadSettings
 from erstwhile.corpus.readers.shelf import Shelf
-from erstwhile.corpus.readers.storage import Entry, Found, find, is_remote, open_address
+from erstwhile.corpus.readers.storage import Entry, Found, find, is_remote, neighbours, open_address
 from erstwhile.corpus.readers.streams import Allowance, decompressed
 from erstwhile.corpus.readers.unit import Share, Span, Unit, Work
 from erstwhile.errors import UserError
@@ -32,14 +32,18 @@ _FORMATS = "text, Markdown, HTML, EPUB, PDF, TEI, ALTO, hOCR, JSON, JSONL, CSV o
 def list_sources(sources: Sequence[str], settings: ReadSettings) -> list[Unit]:
     """The units in some files, folders, patterns and addresses. Their order depends on nothing else."""
     found = [find(str(source)) for source in sources]
-    known = {path: entry for each in found for path, entry in (each.neighbours | each.files).items()}
+    inside = {path: entry for each in found for path, entry in each.files.items()}
+    known = {
+        path: entry for root in {each.root for each in found} for path, entry in neighbours(root).items()
+    }
+    known |= inside
 
     @contextmanager
     def open_file(path: str) -> Iterator[io.BufferedReader]:
         with open_address(path) as packed:
             yield decompressed(packed, format_of(path)[1], Allowance(known[path].size, settings))
 
-    shelf = Shelf(sorted(known), open_file, settings)
+    shelf = Shelf(sorted(known), open_file, settings, outside=known.keys() - inside.keys())
     works: dict[tuple[str, ...], tuple[str, Work]] = {}
     for source, each in zip(sources, found, strict=True):
         for work in shelf.works(_readable(str(source), each, alone=len(sources) == 1)):
@@ -106,12 +110,14 @@ def _shares(path: str, size: int, wanted: int, passes: int) -> list[Share]:
     kind, compression = format_of(path)
     most = 1
     try:
-        if compression or is_remote(path):
+        if is_remote(path):
+            most = 1  # Each share would download all of it.
+        elif compression:
             most = passes if kind in ("jsonl", "csv", "tar", "zip", "parquet") else 1
         elif kind in ("zip", "tar"):
             most = _MOST_ARCHIVE_PARTS
         elif kind == "csv":
-            most = passes
+            most = min(passes, 2)  # A quoted cell may hold line ends, so each share must parse it all.
         elif kind == "parquet":
             import pyarrow.parquet as pq
 
@@ -119,7 +125,7 @@ def _shares(path: str, size: int, wanted: int, passes: int) -> list[Share]:
             most = 1 if is_book_page(footer.schema.names) else footer.num_row_groups * _MOST_PASSES
         elif kind in ("jsonl", "json", "text"):
             with Path(path).open("rb") as file:
-                if not is_wide(file) and (kind != "json" or holds_lines(file.read(MB))):
+                if has_plain_lines(file) and (kind == "text" or holds_lines(file.read(MB), kind)):
                     # A book is never cut in two; only a text of several units is taken for many works.
                     spans = list(_spans(file, size, wanted)) if kind != "text" or wanted > 2 else []
                     return (

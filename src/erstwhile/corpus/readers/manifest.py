@@ -31,7 +31,10 @@ class FolderManifest:
         for line, row in table:
             if isinstance(row, UnreadableError):
                 raise row
-            self._rows[_key(row[self._roles["file"]]).removeprefix(f"{_key(folder)}/")].append((line, row))
+            key = _key(row[self._roles["file"]]).removeprefix(f"{_key(folder)}/")
+            # Of a path on the machine where the manifest was made, only the name still holds.
+            foreign = key.startswith("/") or key[1:3] == ":/"
+            self._rows[posixpath.basename(key) if foreign else key].append((line, row))
 
     def record(self, path: str, unique_name: bool) -> Record:
         """What is said of a file, given its path below the manifest, and of the folders that hold it."""

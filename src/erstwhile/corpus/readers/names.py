@@ -38,7 +38,10 @@ _YEAR = r"(?:1[4-9]|20)\d\d"
 _YEAR_IN_NAME = re.compile(
     rf"(?<!\d)({_YEAR})(?:(?:0[1-9]|1[0-2])[0-3]\d|(s\b|-\d\d(?![-_.]?\d)))?(?!\d|pgs|dpi|px)", re.IGNORECASE
 )
-_CODE = re.compile(r"\d[A-Za-z]+$|\b(?:pg|p|[Pp]age|[Nn]o|id|img|IMG|seq|part|shard|chunk)[ .-]?$")
+# After these, four digits are a code, or what the work is about: "The War of 1812".
+_CODE = re.compile(
+    r"\d[A-Za-z]+$|\b(?:pg|PG|id|(?i:p|page|no|img|seq|part|shard|chunk)|of|in|since|after|post|until)[ .-]?$"
+)
 
 
 def format_of(name: str) -> tuple[str | None, str | None]:

@@ -12,11 +12,9 @@ from erstwhile.corpus.readers.unit import Item, Results, UnreadableError, too_la
 
 
 def read_pdf(item: Item) -> Results:
-    # Scans are mostly pictures, so a file that can be entered anywhere is not loaded whole.
-    source = item.stream if item.stream.seekable() else item.read_bytes()
     pages, size = [], 0
     try:
-        with closing(pdfium.PdfDocument(source)) as pdf:
+        with closing(pdfium.PdfDocument(item.stream)) as pdf:
             properties = pdf.get_metadata_dict()
             for page in pdf:
                 with closing(page), closing(page.get_textpage()) as layer:

@@ -9,16 +9,18 @@ from erstwhile.corpus.document import PAGE_BREAK
 from erstwhile.corpus.readers.columns import Roles
 from erstwhile.corpus.readers.decoding import decode
 from erstwhile.corpus.readers.gutenberg import header_record
-from erstwhile.corpus.readers.record import Record, dated, language_code, tidy
+from erstwhile.corpus.readers.record import Record, dated, dated_file, language_code, tidy
 from erstwhile.corpus.readers.spacing import detokenize
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
 
 _START_BYTES = 1 << 16
+_HEADER_CHARS = 8000
+_CONTROL = re.compile("[\0-\10\16-\37]")
 _YAML = re.compile(r"\s{0,9}--- *\n((?:(?:\w[\w -]*+:.*|[ \t#-].*|)\n){1,80}?)(?:---|\.\.\.) *\n")
 _BOLD_FIELDS = re.compile(r"(?:# (.*(?:\n +\S.*){0,20})\n+)?((?:\*\*[^*\n]+:\*\*.*\n+){1,40})---+ *\n")
 _FIELD = re.compile(r"^\**(\w[\w ()-]{0,40}):\** *(.*)", re.MULTILINE)
 _CLMET_FIELD = re.compile(r"^<(\w+)>(.*)</\1>", re.MULTILINE)
-_HATHI_PAGE = re.compile(r"\n?## p\. [^\n#]{0,20}\(#(\d+)\) #+\n")
+_HATHI_PAGE = re.compile(r"## p\. [^\n#]{0,20}\(#(\d+)\) #+\n")
 
 
 def read_text(item: Item) -> Results:
@@ -34,7 +36,7 @@ def read_text(item: Item) -> Results:
         return
     header_size, record = _front_matter(start)
     document = item.document(text if item.share.part else text[header_size:], record or header_record(start))
-    if marker := _HATHI_PAGE.search(text[:_START_BYTES]):
+    if marker := _HATHI_PAGE.search(text, 0, _HEADER_CHARS):
         document.text = _HATHI_PAGE.sub(PAGE_BREAK, document.text).removeprefix(PAGE_BREAK)
         document.first_page = int(marker[1]) - bool(text[: marker.start()].strip())
     elif PAGE_BREAK in text and not span:
@@ -50,13 +52,14 @@ def read_text(item: Item) -> Results:
 
 
 def _require_text(text: str) -> None:
-    if "\0" in text[:4096].rstrip("\0") or text.startswith(("\0", "%PDF-")):
+    start = text[:2000]
+    if len(_CONTROL.findall(start)) > 2 + len(start) // 30 or start.startswith("%PDF-"):
         raise UnreadableError("it holds binary data, not text. Give it its true ending, or fetch it again.")
 
 
 def _front_matter(text: str) -> tuple[int, Record | None]:
     """The length and the contents of a block of fields above the text, which is never the author's."""
-    top = text[:8000]
+    top = text[:_HEADER_CHARS]
     if found := _YAML.match(top):
         fields = dict(_FIELD.findall(found[1]))
     elif found := _BOLD_FIELDS.match(top):
@@ -69,7 +72,7 @@ def _front_matter(text: str) -> tuple[int, Record | None]:
         for role in ("title", "author", "language", "subject", "year", "date", "id")
     )
     identifiers = (name.replace("-", ":"),) if name and name.startswith("jstor-") else ()
-    dates = dated(year, "header", "year") or dated(date, "header", "date")
+    dates = dated(year, "header", "year") or dated_file(date, "date")
     return found.end(), Record(title, author, language_code(language), subject, dates, identifiers)
 
 

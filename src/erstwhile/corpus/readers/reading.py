@@ -73,7 +73,7 @@ def _read_work(place: _Place, work: Work, source: str, label: str, share: Share)
         with damage_explained(), ExitStack() as stack:
             record = _with_companions(place, work)
             stream, damage = stack.enter_context(place.open(work.files[0])), None
-            if kind in ("zip", "tar", "parquet") and (compression or place.depth):
+            if kind in ("zip", "tar", "parquet", "pdf") and (compression or place.depth):
                 stream, damage = stack.enter_context(spooled(stream))
             item = Item(stream, source, label, record, share, place.settings)
             if kind in ("zip", "tar"):
@@ -121,8 +121,7 @@ def _read_archive(
     except UserError as error:
         raise UnreadableError(str(error)) from None
     for work in item.share.of(works):
-        # An archive's identifiers name one work, so several members cannot share them.
-        record = item.record if len(works) == 1 else replace(item.record, identifiers=())
+        record = item.record if len(works) == 1 else item.record.for_each_part()
         member = "" if len(works) == 1 and len(work.files) > 1 else f"/{_printable(work.files[0])}"
         work = work._replace(record=work.record | record)
         yield from _read_work(place, work, item.source + member, item.label + member, Share())

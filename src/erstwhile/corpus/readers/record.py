@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from erstwhile.corpus.document import DEATH, DIGITISED, DateEvidence, Document
+from erstwhile.corpus.document import DEATH, DIGITISED, FILE_NAME, DateEvidence, Document
 from erstwhile.era.dates import DIGITAL_ERA, parse_interval
 
 _LONGEST_LIFE = 100
@@ -52,6 +52,11 @@ class Record:
             tuple(dict.fromkeys(self.dates + other.dates)),
             tuple(dict.fromkeys(self.identifiers + other.identifiers)),
         )
+
+    def for_each_part(self) -> "Record":
+        """What holds for each of many works in one file. A year in its name may be a cutoff, or a start."""
+        dates = tuple(date for date in self.dates if date.basis not in (FILE_NAME, DIGITISED))
+        return replace(self, dates=dates, identifiers=())
 
 
 def dated(value: object, basis: str, label: str = "") -> tuple[DateEvidence, ...]:

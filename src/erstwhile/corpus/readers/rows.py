@@ -1,6 +1,7 @@
 """Rows of JSON, JSONL, CSV and Parquet as documents."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -22,6 +23,8 @@ _MOST_LAYOUTS = 1000
 
 
 def read_jsonl(item: Item) -> Results:
+    if not item.share.span and not holds_lines(item.stream.peek(), "jsonl"):
+        return read_json(item)
     return documents(item, parse_lines(item.stream, item.share, item.settings))
 
 
@@ -33,7 +36,7 @@ def read_csv(item: Item) -> Results:
 
 def read_json(item: Item) -> Results:
     """One object, a list of them, an object that holds such a list, or JSONL by another name."""
-    if holds_lines(item.stream.peek()):
+    if item.share.span or holds_lines(item.stream.peek(), "json"):
         return read_jsonl(item)
     data = item.read_bytes()
     try:
@@ -70,15 +73,17 @@ def _rows_within(value: dict[str, Any], columns: Columns) -> Any:
     return value
 
 
-def holds_lines(start: bytes) -> bool:
-    """Whether the start of a .json file shows one whole object on a line, and then another."""
+def holds_lines(start: bytes, named: str | None) -> bool:
+    """Whether a file has an object on each line. Its name decides, unless its start says otherwise."""
     first, _, rest = start.removeprefix(b"\xef\xbb\xbf").lstrip().partition(b"\n")
+    if named == "jsonl":
+        return first.strip() not in (b"[", b"{") and not first.startswith(b"[{")
     return first.startswith(b"{") and first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{")
 
 
 def _parse_whole(item: Item, data: bytes) -> Any:
     text = decode(data, item.settings.encoding)
-    if holds_lines(text.encode()):  # Its first line was too long to be seen in advance.
+    if holds_lines(text.encode(), "json"):  # Its first line was too long to be seen in advance.
         text = f"[{','.join(filter(str.strip, text.split(chr(10))))}]"
     try:
         return parse_leniently(text)
@@ -88,6 +93,7 @@ def _parse_whole(item: Item, data: bytes) -> Any:
 
 def documents(item: Item, rows: Iterable[Row], place: str = "line") -> Results:
     """`place` says what the rows' numbers count: lines of the file, or its items or rows."""
+    item = replace(item, record=item.record.for_each_part()) if place else item
     layouts: dict[tuple[str, ...], _Layout] = {}
 
     def layout_of(row: dict[str, Any]) -> _Layout:

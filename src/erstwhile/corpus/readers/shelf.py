@@ -4,7 +4,7 @@ import io
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from erstwhile.corpus.document import Failure
@@ -26,7 +26,10 @@ _PAGE = re.compile(r"(.*\D|)(\d+)(?:[._]alto)?\.xml", re.IGNORECASE)
 class Shelf:
     """`paths` are all the files that are known, of which only some may be wanted."""
 
-    def __init__(self, paths: Sequence[str], open_file: Opener, settings: ReadSettings) -> None:
+    def __init__(
+        self, paths: Sequence[str], open_file: Opener, settings: ReadSettings, outside: Container[str] = ()
+    ) -> None:
+        self._outside = outside
         self.manifests: dict[str, FolderManifest] = {}
         self._manifest_in: dict[str, list[str]] = defaultdict(list)
         self._names = Counter(posixpath.basename(path).casefold() for path in paths)
@@ -83,8 +86,10 @@ class Shelf:
         unique = self._names[posixpath.basename(path).casefold()] == 1
         while folder != (folder := posixpath.dirname(folder)):
             for manifest in self._manifest_in.get(folder, ()):
+                # A manifest outside the source may mean a namesake that is not listed here.
+                by_name = unique and manifest not in self._outside
                 with _blamed(manifest):
-                    record |= self.manifests[manifest].record(path[len(folder) :].lstrip("/"), unique)
+                    record |= self.manifests[manifest].record(path[len(folder) :].lstrip("/"), by_name)
         return record
 
     def _companions_of(self, path: str) -> list[str]:

@@ -14,7 +14,17 @@ from erstwhile.corpus.readers.manifest import MANIFEST_NAMES
 from erstwhile.corpus.readers.names import is_hidden, is_metadata
 from erstwhile.errors import UserError, require_path
 
-_VERSION_KEYS = ("ETag", "etag", "blob_id", "Content-MD5", "md5Hash", "mtime", "LastModified", "created")
+_VERSION_KEYS = (
+    "ETag",
+    "etag",
+    "blob_id",
+    "Content-MD5",
+    "md5Hash",
+    "mtime",
+    "Last-Modified",
+    "LastModified",
+    "created",
+)
 
 
 class Entry(NamedTuple):
@@ -27,8 +37,6 @@ class Found(NamedTuple):
 
     root: str
     files: dict[str, Entry]
-    neighbours: dict[str, Entry]
-    """Files outside the source that may describe those in it, such as a manifest in the folder above."""
 
 
 def is_remote(address: str) -> bool:
@@ -69,15 +77,25 @@ def _find_local(source: str) -> Found:
         raise UserError(
             f"{source} was made by Erstwhile. Give the files that it was made from, or export it."
         )
-    nearby = [] if path.is_dir() else [root / name for name in os.listdir(root) if is_metadata(name)]  # noqa: PTH208
-    nearby += [
-        folder / name for folder in root.parents for name in MANIFEST_NAMES if _lists_files(folder / name)
-    ]
-    return Found(root.as_posix(), files, {file.as_posix(): _entry(file) for file in nearby if file.is_file()})
+    return Found(root.as_posix(), files)
+
+
+def neighbours(root: str) -> dict[str, Entry]:
+    """Files that may describe a source without being part of it: records beside it, manifests above it."""
+    folder = Path(root)
+    if is_remote(root) or not os.access(folder, os.R_OK):
+        return {}
+    nearby = [file for file in folder.iterdir() if is_metadata(file.name)]
+    nearby += [above / name for above in folder.parents for name in MANIFEST_NAMES]
+    return {
+        file.as_posix(): _entry(file)
+        for file in nearby
+        if (_lists_files(file) if file.name.lower() in MANIFEST_NAMES else file.is_file())
+    }
 
 
 def _lists_files(manifest: Path) -> bool:
-    """A manifest.csv further up may belong to some other program."""
+    """A manifest.csv outside the source may belong to some other program."""
     try:
         with manifest.open("rb") as file:
             start = file.read(4096).replace(b"\0", b"").lower()
@@ -128,7 +146,7 @@ def _find_remote(source: str) -> Found:
         for name, info in listing.items()
         if info["type"] == "file" and not is_hidden(name[len(root) :])
     }
-    return Found(system.unstrip_protocol(root), files, {})
+    return Found(system.unstrip_protocol(root), files)
 
 
 def _version(info: dict[str, Any]) -> str:

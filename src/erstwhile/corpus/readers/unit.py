@@ -1,6 +1,7 @@
 """A piece of reading that one worker can do alone, and the open file that a format's reader is given."""
 
 import io
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -92,6 +93,10 @@ class Item:
 
 
 def read_whole(stream: io.BufferedReader, settings: ReadSettings) -> bytes:
+    if isinstance(stream.raw, io.FileIO):  # Its size is known, which saves a copy.
+        if os.fstat(stream.fileno()).st_size > settings.max_document_bytes:
+            raise too_large("it", settings)
+        return stream.read()
     blocks, size = [], 0
     while block := stream.read(1 << 21):
         blocks.append(block)
