@@ -1,40 +1,35 @@
 """Regroups more rows than memory holds, by way of the disk."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from erstwhile.artifacts import PARTIAL
+_WRITING = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 def regroup(
     tables: Iterable[tuple[pa.Table, NDArray[np.integer]]], scratch: Path | None
 ) -> Iterator[pa.Table]:
     """Given tables with a bucket number for each row, yield the rows of each bucket in turn."""
-    with TemporaryDirectory(PARTIAL, ".spill.", scratch) as folder:
+    starts: dict[int, list[int]] = defaultdict(list)
+    # The file has no name, so even a killed process leaves nothing behind.
+    with TemporaryFile(dir=scratch) as file:
         for table, buckets in tables:
             order = np.argsort(buckets, kind="stable")
-            sizes = np.bincount(buckets)
-            for bucket, rows in enumerate(np.split(order, np.cumsum(sizes)[:-1])):
+            for bucket, rows in enumerate(np.split(order, np.cumsum(np.bincount(buckets))[:-1])):
                 if len(rows):
-                    _append(table.take(rows), Path(folder, f"{bucket:08}"))
-        for path in sorted(Path(folder).iterdir()):
-            yield _read(path)
-            path.unlink()
+                    starts[bucket].append(file.tell())
+                    with pa.ipc.new_stream(file, table.schema, options=_WRITING) as stream:
+                        stream.write_table(table.take(rows))
 
+        def read(start: int) -> pa.Table:
+            file.seek(start)
+            return pa.ipc.open_stream(file).read_all()
 
-def _append(table: pa.Table, path: Path) -> None:
-    with path.open("ab") as file, pa.ipc.new_stream(file, table.schema) as stream:
-        stream.write_table(table)
-
-
-def _read(path: Path) -> pa.Table:
-    pieces = []
-    with pa.OSFile(str(path)) as file:
-        while file.tell() < file.size():
-            pieces.append(pa.ipc.open_stream(file).read_all())
-    return pa.concat_tables(pieces)
+        for bucket in sorted(starts):
+            yield pa.concat_tables(map(read, starts[bucket]))

@@ -1,5 +1,6 @@
 """How often each word, pair or triple of words occurs, by source and decade."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,11 @@ from erstwhile.corpus.store import Corpus
 from erstwhile.corpus.workers import start_workers
 from erstwhile.errors import UserError
 from erstwhile.progress import progress
-from erstwhile.words import combine, hash_words
+from erstwhile.words import Hashes, combine, hash_words
 
 VERSION = 1
 NAMES = {1: "words", 2: "pairs", 3: "triples"}
-BUCKET_ROWS = 1 << 20
+BUCKET_ROWS = 1 << 18
 SCHEMA = pa.schema(
     {
         "phrase": pa.string(),
@@ -34,6 +35,7 @@ SCHEMA = pa.schema(
         "documents": pa.int64(),
     }
 )
+_TOTALS = ["phrase", "count", "documents"]
 
 
 class Census:
@@ -62,23 +64,27 @@ class Census:
 
     def batches(self) -> Iterator[pa.Table]:
         """The whole census as tables of SCHEMA. All the rows of a phrase are in one table."""
-        rows = sum(pq.read_metadata(part / "counts.parquet").num_rows for part in self._parts)
-        buckets = rows // BUCKET_ROWS + 1
-        with progress("Merging the counts", len(self._parts) + buckets) as bar:
-            dealt = (self._deal(part, buckets) for part in bar.over(self._parts))
-            for bucket in bar.over(regroup(dealt, None)):
-                yield total(bucket, ["phrase", *CELL])
+        return (total(bucket, ["phrase", *CELL]) for bucket in self._buckets(SCHEMA.names))
 
     def totals(self) -> Iterator[pa.Table]:
         """The `count` and `documents` of each `phrase` in the whole corpus, in tables of bounded size."""
-        return (_by_phrase(batch) for batch in self.batches())
+        return map(_by_phrase, self._buckets(_TOTALS))
 
-    def _deal(self, part: Path, buckets: int) -> tuple[pa.Table, NDArray[np.uint16]]:
-        counts, vocabulary = _read(part, "counts"), _read(part, "words")["word"]
-        hashes, keys = hash_words(vocabulary.to_pylist()), np.zeros(len(counts), np.uint64)
-        for place in PLACES[: self.length]:
-            keys = combine(keys, hashes[counts[place].to_numpy()])
-        return _spelt_out(counts, vocabulary, _read(part, "cells")), keys.astype(np.uint16) % buckets
+    def _buckets(self, columns: list[str]) -> Iterator[pa.Table]:
+        rows = sum(pq.read_metadata(part / "counts.parquet").num_rows for part in self._parts)
+        buckets = min(rows // BUCKET_ROWS + 1, 0xFFFF)
+        # The system's temporary folder may be small, or held in memory.
+        scratch = self._folder if os.access(self._folder, os.W_OK) else None
+        with progress("Merging the counts", 2 * rows) as bar:
+
+            def dealt() -> Iterator[tuple[pa.Table, NDArray[np.uint16]]]:
+                for table, keys in map(_keyed, self._parts):
+                    yield table.select(columns), (keys % buckets).astype(np.uint16)
+                    bar.advance(len(table))
+
+            for bucket in regroup(dealt(), scratch):
+                yield bucket
+                bar.advance(len(bucket))
 
     def _parts_in(self, folder: Path) -> list[Path]:
         return [folder / f"{place:06}" for place in range(len(self.stretches))]
@@ -113,8 +119,7 @@ def take_census(
         raise UserError(f"{out} already exists. Choose another --out, or pass --overwrite to replace it.")
     census = Census(corpus, length, workers=workers)
     commonest, distinct, count = _by_phrase(SCHEMA.empty_table()), 0, 0
-    for batch in _written(census.batches(), out) if out else census.batches():
-        phrases = _by_phrase(batch)
+    for phrases in map(_by_phrase, _written(census.batches(), out)) if out else census.totals():
         distinct, count = distinct + len(phrases), count + pc.sum(phrases["count"]).as_py()
         rivals = pa.concat_tables([commonest, phrases])
         commonest = rivals.take(
@@ -131,7 +136,7 @@ def total(table: pa.Table, keys: list[str]) -> pa.Table:
 
 
 def _by_phrase(batch: pa.Table) -> pa.Table:
-    return total(batch.drop_columns(CELL), ["phrase"])
+    return total(batch.select(_TOTALS), ["phrase"])
 
 
 def _written(batches: Iterable[pa.Table], out: Path) -> Iterator[pa.Table]:
@@ -144,6 +149,15 @@ def _written(batches: Iterable[pa.Table], out: Path) -> Iterator[pa.Table]:
 def _read(part: Path, name: str) -> pa.Table:
     with pq.ParquetFile(part / f"{name}.parquet") as file:
         return file.read(use_threads=False)
+
+
+def _keyed(part: Path) -> tuple[pa.Table, Hashes]:
+    """The rows of one stretch, and a hash of each one's phrase."""
+    counts, vocabulary = _read(part, "counts"), _read(part, "words")["word"]
+    hashes, keys = hash_words(vocabulary.to_pylist()), np.zeros(len(counts), np.uint64)
+    for place in counts.column_names[: counts.column_names.index("cell")]:
+        keys = combine(keys, hashes[counts[place].to_numpy()])
+    return _spelt_out(counts, vocabulary, _read(part, "cells")), keys
 
 
 def _rows_of(part: Path, ids: list[int]) -> pa.Table:

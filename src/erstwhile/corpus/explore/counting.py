@@ -88,12 +88,7 @@ def count_stretch(stretch: Stretch, folder: str, length: int, out: Path) -> None
     cell_of = np.repeat(np.arange(len(cells), dtype=np.int32), cells["documents"].to_numpy())
 
     vocabulary, ids = _number(text)
-    order = np.arange(length - 1, len(ids), dtype=np.int32)
-    for back in range(length):  # From the last word of each phrase to its first.
-        order = _sort_by_word(order - min(back, 1), ids, len(vocabulary))
-    columns = np.empty((length + 3, len(order)), np.int32)
-    rows = _tally(order, np.column_stack([ids, text.owners * 2 + text.opens]), cell_of, columns)
-    counts = pa.table(list(columns[:, :rows]), [*PLACES[:length], "cell", "count", "documents"])
+    counts = _count(text, ids, cell_of, length)
     with atomic(out) as scratch:
         scratch.mkdir()
         pq.write_table(cells, scratch / "cells.parquet")
@@ -107,6 +102,21 @@ def count_stretch(stretch: Stretch, folder: str, length: int, out: Path) -> None
                 column_encoding=dict.fromkeys(PLACES[:length], "DELTA_BINARY_PACKED"),
                 write_statistics=["first"],
             )
+
+
+def _count(text: Text, ids: Offsets, cell_of: Offsets, length: int) -> pa.Table:
+    """Documents are in the order of their cells, so a stable sort by phrase leaves each cell a run."""
+    whole = np.ones(max(0, len(ids) - length + 1), np.bool_)
+    for step in range(1, length):
+        whole &= ~text.opens[step : step + len(whole)]
+    order = np.flatnonzero(whole).astype(np.int32) + np.int32(length - 1)
+    for back in range(length):  # From the last word of each phrase to its first.
+        order = _sort_by_word(order - min(back, 1), ids, ids.max(initial=0) + 1)
+    owners = text.owners.take(order)
+    keys = [*(ids[step:].take(order) for step in range(length)), cell_of.take(owners)]
+    firsts, holders = _tally(np.any([key[1:] != key[:-1] for key in keys], axis=0), owners)
+    columns = [*(key.take(firsts) for key in keys), np.diff(firsts, append=np.int32(len(order))), holders]
+    return pa.table(columns, [*PLACES[:length], "cell", "count", "documents"])
 
 
 def _number(text: Text) -> tuple[pa.Array, Offsets]:
@@ -144,24 +154,13 @@ def _sort_by_word(places: Offsets, ids: Offsets, kinds: int) -> Offsets:
 
 
 @njit(cache=True)
-def _tally(order: Offsets, words: Offsets, cell_of: Offsets, columns: Offsets) -> int:
-    """Fill a row for each run of one phrase in one cell. `words` pairs each id with its owner and opening."""
-    length = len(columns) - 3
-    row = last_owner = -1
-    for place in order:
-        owner = words[place, 1] >> 1
-        same, broken = row >= 0 and columns[length, row] == cell_of[owner], False
-        for step in range(length):
-            same = same and columns[step, row] == words[place + step, 0]
-            broken |= step > 0 and words[place + step, 1] & 1 == 1
-        if broken:
-            continue
-        if not same:
-            row, last_owner = row + 1, -1
-            for step in range(length):
-                columns[step, row] = words[place + step, 0]
-            columns[length, row], columns[length + 1, row], columns[length + 2, row] = cell_of[owner], 0, 0
-        columns[length + 1, row] += 1
-        columns[length + 2, row] += owner != last_owner
-        last_owner = owner
-    return row + 1
+def _tally(changes: Flags, owners: Offsets) -> tuple[Offsets, Offsets]:
+    """Where each run of equal keys begins, and how many documents it has."""
+    firsts, holders = np.zeros(len(owners) + 1, np.int32), np.zeros(len(owners) + 1, np.int32)
+    row, holders[0] = 0, 1
+    for at in range(1, len(owners)):
+        firsts[row + 1] = at
+        row += changes[at - 1]
+        holders[row] += changes[at - 1] | (owners[at] != owners[at - 1])
+    rows = min(row + 1, len(owners))
+    return firsts[:rows], holders[:rows]

@@ -31,7 +31,7 @@ def explain(corpus: Path | str, name: str) -> dict[str, Any]:
     failures = [Failure(**failure) for failure in store.failures()]
     document = _document(store, name)
     if document is None:
-        known = _containing(store, name)
+        known = _containing(store, f"/{name}\n") or _containing(store, name)
         unread = [
             failure for failure in failures if name.lower() in f"{failure.source}:{failure.line}".lower()
         ]
@@ -68,9 +68,8 @@ def _containing(corpus: Corpus, part: str) -> list[str]:
     found: list[str] = []
     for table in _FATES:
         for batch in corpus.batches(table, _NAMES):
-            names = pc.binary_join_element_wise(*batch.columns, "\n", null_handling="replace")
-            same_file = pc.is_in(batch["source"], pa.array([part, str(Path(part).absolute())]))
-            wanted = pc.or_(pc.match_substring(pc.utf8_lower(names), part.lower()), same_file)
+            names = pc.binary_join_element_wise(*batch.columns, "", "\n", null_handling="replace")
+            wanted = pc.match_substring(pc.utf8_lower(names), part.lower())
             found += batch["id"].filter(wanted)[:SUGGESTIONS].to_pylist()
             if len(found) >= SUGGESTIONS:
                 return found[:SUGGESTIONS]
