@@ -46,13 +46,8 @@ def main():
     right = np.array([accuracy(*pair) for pair in zip(read, truth, strict=True)])
     errors = np.concatenate([1 - right[::2], np.zeros(len(rows))[::2]])
     weights = np.linalg.lstsq(np.vstack([kinds[::2], clean_kinds[::2]]), errors)[0]
-    print(
-        "fitted:",
-        {
-            scores.SUMS[kind]: round(w, 2)
-            for kind, w in zip(scores.MISREAD_FOR_EACH, weights.tolist(), strict=True)
-        },
-    )
+    for kind, weight in zip(scores.MISREAD_FOR_EACH, weights, strict=True):
+        print(f"fitted weight of {scores.SUMS[kind]}: {weight:.2f}")
     checked = defaultdict(list)
     for index in range(1, len(rows), 2):
         checked[rows[index]["source"]].append(index)
@@ -60,7 +55,8 @@ def main():
         print(
             f"{source}: {len(own)} texts, accuracy {right[own].mean():.3f}, score {score[own].mean():.3f}, "
             f"mean error {np.abs(score - right)[own].mean():.3f}, "
-            f"correlation {np.corrcoef(score[own], right[own])[0, 1]:.2f}, truth's score {clean_score[own].mean():.3f}"
+            f"correlation {np.corrcoef(score[own], right[own])[0, 1]:.2f}, "
+            f"truth's score {clean_score[own].mean():.3f}"
         )
 
 

@@ -80,7 +80,7 @@ class CorpusSettings(Settings):
     max_failed_rows: Share = 0.01
     """A file counts as unreadable when more than this share of its rows are."""
     ray: str | None = None
-    """Run on Ray: a cluster's address, "auto" for the running one, or "local" to start one."""
+    """Run on Ray: a running cluster's address, or "auto" on one of its nodes."""
     read: ReadSettings = ReadSettings()
     clean: CleanSettings = CleanSettings()
     quality: QualitySettings = QualitySettings()

@@ -109,6 +109,8 @@ def _follow_parent() -> None:
 
 @contextmanager
 def _ray(address: str, count: int | None) -> Iterator[Workers]:
+    if address == "local":
+        raise UserError("ray takes the address of a running cluster. On one machine, leave it unset.")
     try:
         import ray
     except ImportError:
@@ -134,12 +136,11 @@ def _ray(address: str, count: int | None) -> Iterator[Workers]:
 
     joined = ray.is_initialized()
     if not joined:
-        own = {"num_cpus": count, "include_dashboard": False} if address == "local" else {}
         try:
-            ray.init(address, log_to_driver=False, logging_level="error", **own)
+            ray.init(address, log_to_driver=False, logging_level="error")
         except (ConnectionError, ValueError) as error:
             raise UserError(
-                f"Ray at {address} cannot be reached: {error} Start it, or set ray=local."
+                f"No Ray cluster answers at {address}. Start one, or unset ray. ({error})"
             ) from None
     try:
         yield run

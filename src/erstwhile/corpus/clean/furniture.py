@@ -45,7 +45,7 @@ def find_furniture(data: Bytes, lines: Lines, printed: Flags) -> Bytes:
     spaced = at_edge | ~_crowded(own, kind)
     in_sequence = _in_sequence(own, folios) & spaced
     # One word and a rising number may be a sonnet's title, and a number alone a stanza's.
-    wordy = capitals & (own["upper"] >= 11)
+    wordy = capitals & (own["upper"] >= 11) & (own["digits"] <= 4)
     counted = (in_sequence & wordy) | (capitals & _beside(places, in_sequence & is_number))
 
     telling = np.bincount(kind, np.maximum(interrupts | counted, 1.5 * at_edge) * spaced)
@@ -90,7 +90,7 @@ def _look_like_furniture(data: Bytes, lines: Lines, printed: Flags) -> tuple[Pos
         width, letters = line["end"] - line["start"], np.int64(line["lower"]) + line["upper"]
         if width > LONGEST_HEAD or line["operators"] or not printed[line["document"]]:
             continue
-        capitals = line["upper"] >= 5 and line["upper"] > 3 * line["lower"]
+        capitals = line["upper"] >= 5 and line["upper"] > 3 * line["lower"] and data[line["end"] - 1] != 58
         numbered = 0 < line["digits"] <= 4 and (
             48 <= data[line["start"]] <= 57 or 48 <= data[line["end"] - 1] <= 57
         )

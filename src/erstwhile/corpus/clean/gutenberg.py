@@ -57,7 +57,7 @@ def _marked(text: bytes, named: list[int]) -> Iterator[Span]:
     started = False
     for line in sorted({line_at(text, at)[0] for at in named}):
         if _START.match(text, line):
-            header = 0 if not started and line < HEADER_REACH else _header_start(text, named, line)
+            header = 0 if not started and line < HEADER_REACH else _header_start(text, named, line, done)
             done, started = _after_credits(text, _after_marker(text, line)), True
             yield header, done
         elif line >= done and (_END.match(text, line) or _LICENCE.match(text, line)):
@@ -68,9 +68,9 @@ def _marked(text: bytes, named: list[int]) -> Iterator[Span]:
         yield from _old_notices(text, named)
 
 
-def _header_start(text: bytes, named: list[int], marker: int) -> int:
+def _header_start(text: bytes, named: list[int], marker: int, done: int) -> int:
     """A later book's header opens by naming the project, a little above its marker."""
-    return line_at(text, named[bisect_right(named, marker - 1200)])[0]
+    return line_at(text, named[bisect_right(named, max(marker - 1200, min(done, marker)))])[0]
 
 
 def _end_of_licence(text: bytes, named: list[int], at: int) -> int:
@@ -102,21 +102,21 @@ def _old_notices(text: bytes, named: list[int]) -> Iterator[Span]:
     """Before there were start markers, a header ran up to the small print, or that stood at the end."""
     tail = max(0, len(text) - FOOTER_REACH)
     closing = _SMALL_PRINT_END.search(text, 0, HEADER_REACH)
-    if closing and text[closing.end() : closing.end() + 2000].strip():
+    if closing and len(text[closing.end() : closing.end() + 2000].strip()) > 100:
         yield 0, _after_credits(text, closing.end())
         return
+    header = 0
     if named[0] < 500:
-        header = 0
         for start, end in paragraphs_from(text, 0, min(len(text), HEADER_REACH)):
             if _HEADER.match(text, start, end) or _OWN_NAME.search(text, start, end):
                 header = end
-            elif start - header > 600 or end - start > 400:
+            elif start - header > 600 or end - start > 200:
                 break
         yield 0, _after_credits(text, header)
     if opening := _SMALL_PRINT_START.search(text, tail):
         # The appeal for donations comes first, and names the project every few lines.
         start = opening.start()
         for at in reversed(named):
-            if 0 < start - at < 1200 and at > len(text) // 4:
+            if 0 < start - at < 1200 and at > max(header, len(text) // 4):
                 start = at
         yield paragraph_at(text, start)[0], len(text)

@@ -4,15 +4,17 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+from numba import njit
 
 from erstwhile.corpus.batch import Batch, Positions, bounds
 from erstwhile.era.period import period_words
-from erstwhile.words import Hashes, Index, Words, as_bytes, hash_words
+from erstwhile.words import Bytes, Hashes, Index, Offsets, Words, as_bytes, hash_words
 
 TELLTALES = (
-    "fuch fome fhall fhould faid fo fhe fince feveral firft fent fet foon fmall fubject fecond fhew fpirit"
+    "fuch fome fhall fhould faid fhe fince feveral firft fent foon fmall fubject fecond fhew fpirit "
+    "thefe thofe moft muft alfo becaufe houfe caufe whofe againft juft laft beft leaft"
 )
-LEAST_TELLTALES = 2
+LEAST_KINDS = 2
 LEAST_SHARE = 0.0005
 CERTAINTY = 100
 """How many times commoner the word with s must be. "Fame" and "same" are far closer, so "fame" stays."""
@@ -21,11 +23,12 @@ CERTAINTY = 100
 def mend_long_s(batch: Batch, words: Words) -> tuple[Batch, Positions]:
     """The mended batch, and how many words changed in each document. `words` is brought up to date."""
     documents = len(batch.offsets) - 1
-    opening = np.flatnonzero(batch.data.take(words.starts) == ord("f"))
-    telling = opening[_telltales().find(words.hashes[opening]) >= 0]
-    telltales = np.bincount(batch.owners(words.starts[telling]), minlength=documents)
+    possible = _with_telling_f(batch.data, words.starts, words.ends)
+    which = _telltales().find(words.hashes[possible])
+    owners = batch.owners(words.starts[possible[which >= 0]])
+    kinds = np.bincount(np.unique(owners << 8 | which[which >= 0]) >> 8, minlength=documents)
     lengths = np.diff(np.searchsorted(words.starts, batch.offsets.astype(np.int32)))
-    afflicted = telltales >= np.maximum(LEAST_TELLTALES, LEAST_SHARE * lengths)
+    afflicted = (kinds >= LEAST_KINDS) & (np.bincount(owners, minlength=documents) >= LEAST_SHARE * lengths)
     if not afflicted.any():
         return batch, np.zeros(documents, np.int64)
 
@@ -45,6 +48,16 @@ def mend_long_s(batch: Batch, words: Words) -> tuple[Batch, Positions]:
     words.hashes[suspects] = hashes[kind]
     counts = np.bincount(batch.owners(words.starts[suspects]), minlength=documents)
     return Batch(as_bytes(data), batch.offsets), counts
+
+
+@njit(cache=True)
+def _with_telling_f(data: Bytes, starts: Offsets, ends: Offsets) -> Offsets:
+    """The words whose first or last but one letter is f."""
+    words, found = np.empty(len(starts) + 1, np.int32), 0
+    for word in range(len(starts)):
+        words[found] = word
+        found += (data[np.uint32(starts[word])] == 102) | (data[np.uint32(max(ends[word] - 2, 0))] == 102)
+    return words[:found]
 
 
 @cache

@@ -10,6 +10,7 @@ from erstwhile.corpus.batch import Batch
 from erstwhile.corpus.clean import gutenberg
 from erstwhile.corpus.clean.paragraphs import Span, line_at, paragraph_at, paragraphs_from
 from erstwhile.corpus.clean.triggers import find_triggers
+from erstwhile.corpus.clean.watermarks import garbled_watermarks
 
 Finder = Callable[[bytes, int], Span | None]
 ENDS = 6000
@@ -36,7 +37,7 @@ def _line(source: str, longest: int) -> Finder:
 
     def find(text: bytes, at: int) -> Span | None:
         start, end = line_at(text, at)
-        return (start, end) if end - start <= longest and pattern.search(text, start, end) else None
+        return (start, end) if end - start <= longest and pattern.search(text[start:end]) else None
 
     return find
 
@@ -54,7 +55,8 @@ def _block(cues: str) -> Finder:
         found = list(pattern.finditer(text, max(0, at - 3500), at + 3500))
         if len({cue[0].lower() for cue in found}) < 3:
             return None
-        return line_at(text, found[0].start())[0], line_at(text, found[-1].end())[1]
+        start, end = line_at(text, found[0].start())[0], line_at(text, found[-1].end())[1]
+        return (start, end) if start <= at < end else None
 
     return find
 
@@ -147,6 +149,7 @@ _JSTOR_RECORD = _phrase(r"(^\*\*[^*\n]{1,20}:\*\*.*\n){0,9}^\*\*jstor url:.*(\s*
 # Four letters that each kind of notice holds, with the rule and the finders to try there.
 _NOTICES: dict[bytes, tuple[str, list[Finder]]] = {
     b"oogl": (_SCANNED, [_GOOGLE_NOTICE, _line(rf"^.{{0,24}}{_GOOGLE}\W*\w?\W*$|google-digitized", 120)]),
+    b"0081": (_SCANNED, [_line(r"by\W*600816", 40)]),
     b"jooq": (_SCANNED, [_line(_GOOGLE, 40)]),
     b"jsto": (_SCANNED, [_JSTOR_RECORD, _JSTOR_NOTICE, _paragraph(r"\bjstor\b")]),
     b"itiz": (
@@ -209,9 +212,13 @@ def _in_document(text: bytes, hits: list[tuple[int, bytes]]) -> Iterator[Notice]
     # What lies at the book's end is judged with the footer gone.
     body = text[: min((start for start, end in wrapping if start and end == len(text)), default=len(text))]
     done = max((end for start, end in wrapping if not start), default=0)
+    watermarks = 0
     for at, trigger in hits:
         if trigger != _GUTENBERG and done <= at < len(body):
             rule, finders = _NOTICES[trigger]
             if span := next(filter(None, (find(body, at) for find in finders)), None):
                 yield Notice(*span, rule)
                 done = span[1]
+                watermarks += rule == _SCANNED
+    if watermarks >= 3:
+        yield from (Notice(*span, _SCANNED) for span in garbled_watermarks(body))

@@ -55,11 +55,11 @@ def _join_documents(data: Bytes, lines: Lines, edges: Positions, wrapped: Flags,
                 total, count = total + width, count + 1
         measure = total / count if count else 72.0
         for i in range(1, len(own)):
-            joints[edges[document] + i] = _joint(data, own, i, measure)
+            joints[edges[document] + i] = _joint(data, own, i, measure, 4 * count > len(own))
 
 
 @njit(cache=True, inline="always")
-def _joint(data: Bytes, lines: Lines, i: int, measure: float) -> int:
+def _joint(data: Bytes, lines: Lines, i: int, measure: float, mostly_prose: bool) -> int:
     before, line = lines[i - 1], lines[i]
     width = before["end"] - before["start"]
     if before["hyphen"] and line["opens_lower"]:
@@ -69,6 +69,8 @@ def _joint(data: Bytes, lines: Lines, i: int, measure: float) -> int:
         broken = line["cut_before"] or (0.9 * measure <= width <= WIDEST_WRAP and not line["indent"])
         prose = width >= 0.6 * measure and not before["operators"] and not line["operators"]
         return SPACE if broken and prose and before["unfinished"] and line["opens_lower"] else BLANK_LINE
+    if before["hyphen"] and width >= 0.6 * measure and is_letter(data[line["start"]]):
+        return NOTHING
     if width > WIDEST_WRAP:
         return SPACE if before["unfinished"] and line["opens_lower"] else LINE_END
 
@@ -96,9 +98,8 @@ def _joint(data: Bytes, lines: Lines, i: int, measure: float) -> int:
     if 3 * lower >= last - first and (lower > 1 or reach >= 0.9 * measure):
         full = reach >= 0.85 * widest
     else:  # Verse opens every line with a capital; so may a short paragraph, but it fills the measure.
-        full = last - first <= 3 and reach >= max(0.95 * measure, 60) and line["indent"] <= before["indent"]
-    if before["hyphen"] and is_letter(data[line["start"]]) and (full or before["lower"] == 0):
-        return NOTHING
+        likely = last - first <= 2 or (mostly_prose and not line["indent"] and before["unfinished"])
+        full = likely and reach >= max(0.95 * measure, 60) and line["indent"] <= before["indent"]
     return SPACE if full else LINE_END
 
 
