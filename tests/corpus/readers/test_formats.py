@@ -76,6 +76,11 @@ def test_gutenberg_gives_its_header_but_neither_release_nor_number_as_a_year(rea
     )
 
 
+def test_a_gutenberg_book_that_is_still_in_copyright_is_as_late_as_that(reading, folder):
+    notice = "** This is a COPYRIGHTED Project Gutenberg eBook **\nCopyright (C) 2002 by A. Translator"
+    assert reading(folder({"mill_1850.txt": GUTENBERG.format(notice)})).year == 2002
+
+
 @pytest.mark.parametrize(
     ("more", "year"),
     [

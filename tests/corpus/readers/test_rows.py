@@ -182,6 +182,6 @@ def test_american_stories_in_each_form(reading, folder):
 def test_british_library_pages_join_into_volumes(reading, folder):
     pages = [("a", 1), ("a", 2), ("a", 1), ("b", 2)] * 50
     rows = [{"record_id": r, "pg": n, "text": f"{r}{n}", "date": 1850, "mean_wc_ocr": 0.5} for r, n in pages]
-    result = reading(folder({"a.jsonl": lines(*rows)}), unit_mb=0.001)
+    result = reading(folder({"a.jsonl": lines(*rows)}), unit_mb=0.0003)
     assert [document.text for document in result.documents] == ["a1\fa2", "a1", "b2"] * 50
     assert list(result.years.values()) == [1850] * 150

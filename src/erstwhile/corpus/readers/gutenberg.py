@@ -17,6 +17,7 @@ _HEADER_CHARS = 20_000
 _NAME = re.compile(r"(?:pg)?(\d{1,6})(?:-(?:0|8|h|utf8|images(?:-3)?))?(?:\.[a-z]\w*)+", re.IGNORECASE)
 _START = re.compile(r"\*\*\* ?START OF TH[^*]{0,300}\*+|\*END\*? ?THE SMALL PRINT[^\n]*", re.IGNORECASE)
 _FIELD = re.compile(r"\n *(Title|Author|Language|Original [Pp]ublication): *(.*(?:\n {2,}+(?![\w ]+:)\S.*)*)")
+_COPYRIGHT = re.compile(r"Copyright\W{1,4}(?:[Cc]\W+)?(\d{4})")
 _NUMBER = re.compile(r"\[E-?(?:book|text) ?#(\d+)\]", re.IGNORECASE)
 _FIRST_LINE = re.compile(r"Project Gutenberg(?:'s)?(?: E-?(?:book|text))?(?: of|,)? ([^*\n]+)", re.IGNORECASE)
 _LIFE = re.compile(r"(?:(\d{1,4})\??( BCE?)?)?-(?:(\d{1,4})\??( BCE?)?)?(?= *(?:\[|$))")
@@ -54,11 +55,15 @@ def header_record(text: str) -> Record | None:
         title, _, by = (part.strip(" ,") for part in named[0][1].partition(" by "))
         author = author or by or None
     number = _NUMBER.search(header)
+    dates = dated(fields.get("original publication"), "header", "Original publication")
+    # Every old header claims a copyright in itself; only this line says that the book is still under one.
+    if "COPYRIGHTED Project Gutenberg" in header:
+        dates += dated(_COPYRIGHT.findall(header), "header", "still in copyright")
     return Record(
         title,
         author,
         language_code(fields.get("language")),
-        dates=dated(fields.get("original publication"), "header", "Original publication"),
+        dates=dates,
         identifiers=(f"gutenberg:{int(number[1])}",) if number else (),
     )
 

@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import xxhash
 
+from erstwhile.corpus.readers.archives import Tar, Zip
 from erstwhile.corpus.readers.jsonl import has_plain_lines
 from erstwhile.corpus.readers.libraries import is_book_page
 from erstwhile.corpus.readers.names import format_of, is_metadata
@@ -17,15 +19,16 @@ from erstwhile.corpus.readers.rows import holds_lines
 from erstwhile.corpus.readers.settings import MB, ReadSettings
 from erstwhile.corpus.readers.shelf import Shelf
 from erstwhile.corpus.readers.storage import Entry, Found, find, is_remote, neighbours, open_address
-from erstwhile.corpus.readers.streams import Allowance, decompressed
-from erstwhile.corpus.readers.unit import Share, Span, Unit, Work
+from erstwhile.corpus.readers.streams import Allowance, BombError, damage_explained, decompressed
+from erstwhile.corpus.readers.unit import Share, Span, Unit, UnreadableError, Work
 from erstwhile.errors import UserError
 from erstwhile.progress import say
 
 _TEXT_PER_PACKED_BYTE = 3
 _MOST_PASSES = 4
 """What can only be read from its start is shared by at most this many workers, since each reads it all."""
-_MOST_ARCHIVE_PARTS = 64
+_BYTES_WORTH_A_LISTING = 2000
+"""Each share of an archive lists all its members, which must stay cheaper than reading them."""
 _FORMATS = "text, Markdown, HTML, EPUB, PDF, TEI, ALTO, hOCR, JSON, JSONL, CSV or Parquet"
 
 
@@ -93,50 +96,69 @@ def _units(
 ) -> Iterator[Unit]:
     path = work.files[0]
     size = sum(known[file].size for file in work.files)
-    kind, compression = format_of(path)
-    text_size = size * (_TEXT_PER_PACKED_BYTE if compression or kind in ("zip", "parquet") else 1)
-    wanted = ceil(text_size / settings.unit_bytes)
-    shares = _shares(path, size, wanted, ceil(_MOST_PASSES * size / total)) if wanted > 1 else [Share()]
+    passes = ceil(_MOST_PASSES * size / max(1, total))
+    shares = _shares(path, size, passes, settings) if len(work.files) == 1 else [Share()]
     versions = [known[file] for file in work.files + work.companions]
     label = path[len(root) :].lstrip("/")
     for share in shares:
         name = path if share.parts == 1 else f"{path} (part {share.part + 1} of {share.parts})"
         stamp = xxhash.xxh3_128_hexdigest(ascii((label, work, versions, share)).encode())
-        yield Unit(name, text_size // share.parts, size, stamp, label, work, share)
+        yield Unit(name, _text_size(path, size) // share.parts, size, stamp, label, work, share)
 
 
-def _shares(path: str, size: int, wanted: int, passes: int) -> list[Share]:
-    """How to split a large file. `passes` is how often it is worth reading, given the other work there is."""
+def _shares(path: str, size: int, passes: int, settings: ReadSettings) -> list[Share]:
+    """How to split a file. `passes` is how often it is worth reading, given the other work there is."""
     kind, compression = format_of(path)
-    most = 1
+    wanted = ceil(_text_size(path, size) / settings.unit_bytes)
+    if wanted <= 1 or is_remote(path):  # Each share of a remote file would download all of it.
+        return [Share()]
     try:
-        if is_remote(path):
-            most = 1  # Each share would download all of it.
-        elif compression:
-            most = passes if kind in ("jsonl", "csv", "tar", "zip", "parquet") else 1
-        elif kind in ("zip", "tar"):
-            most = _MOST_ARCHIVE_PARTS
-        elif kind == "csv":
-            most = min(passes, 2)  # A quoted cell may hold line ends, so each share must parse it all.
-        elif kind == "parquet":
-            import pyarrow.parquet as pq
-
-            footer = pq.read_metadata(path)
-            most = 1 if is_book_page(footer.schema.names) else footer.num_row_groups * _MOST_PASSES
-        elif kind in ("jsonl", "json", "text"):
-            with Path(path).open("rb") as file:
-                if has_plain_lines(file) and (kind == "text" or holds_lines(file.read(MB), kind)):
-                    # A book is never cut in two; only a text of several units is taken for many works.
-                    spans = list(_spans(file, size, wanted)) if kind != "text" or wanted > 2 else []
-                    return (
-                        [Share(i, len(spans), span) for i, span in enumerate(spans)]
-                        if spans[1:]
-                        else [Share()]
-                    )
-    except (OSError, ValueError):
+        with damage_explained(), Path(path).open("rb") as file:
+            if not compression and _splits_at_lines(file, kind, wanted):
+                spans = list(_spans(file, size, wanted))
+                return (
+                    [Share(i, len(spans), span) for i, span in enumerate(spans)] if spans[1:] else [Share()]
+                )
+            if compression:
+                start = decompressed(file, compression, Allowance(size, settings)).peek()
+                most = passes if kind in ("jsonl", "csv", "tar") and not _holds_pages(start) else 1
+            elif kind in ("zip", "tar"):
+                members = len((Zip if kind == "zip" else Tar)(file, Allowance(size, settings)).names)
+                most = min(members, max(passes, size // max(1, members) // _BYTES_WORTH_A_LISTING))
+            elif kind == "parquet":
+                most = _parquet_parts(file)
+            else:
+                most = min(passes, 2) if kind == "csv" else 1  # A cell may hold line ends.
+    except (UnreadableError, BombError, ValueError):
         most = 1  # Reading it will say what is wrong.
     parts = max(1, min(wanted, most))
     return [Share(part, parts) for part in range(parts)]
+
+
+def _text_size(path: str, size: int) -> int:
+    kind, compression = format_of(path)
+    return size * _TEXT_PER_PACKED_BYTE if compression or kind in ("zip", "parquet") else size
+
+
+def _splits_at_lines(file: io.BufferedReader, kind: str | None, wanted: int) -> bool:
+    if kind == "text":  # A book is never cut in two; only a text of several units is taken for many works.
+        return wanted > 2 and has_plain_lines(file)
+    if kind not in ("jsonl", "json") or not has_plain_lines(file):
+        return False
+    start = file.read(MB)
+    return holds_lines(start, kind) and not _holds_pages(start)
+
+
+def _holds_pages(start: bytes) -> bool:
+    """Whether JSON rows are the pages of volumes, which must stay together."""
+    return is_book_page(re.findall(r'"(\w+)":', start[: 1 << 16].decode("latin-1")))
+
+
+def _parquet_parts(file: io.BufferedReader) -> int:
+    import pyarrow.parquet as pq
+
+    footer = pq.read_metadata(file)
+    return 1 if is_book_page(footer.schema.names) else int(footer.num_row_groups) * _MOST_PASSES
 
 
 def _spans(file: io.BufferedReader, size: int, count: int) -> Iterator[Span]:
