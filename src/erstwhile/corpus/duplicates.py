@@ -106,7 +106,7 @@ def _with_the_best(documents: Positions, keys: Hashes, rank: Positions) -> Posit
     order = np.lexsort((rank[documents], keys))
     documents, keys = documents[order], keys[order]
     pairs = np.stack([documents, documents[np.searchsorted(keys, keys)]], axis=1)
-    return pairs[pairs[:, 0] != pairs[:, 1]]
+    return np.compress(pairs[:, 0] != pairs[:, 1], pairs, axis=0)
 
 
 def _bands(shards: Sequence[Shard]) -> Iterator[Signatures]:

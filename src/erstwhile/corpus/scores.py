@@ -99,7 +99,10 @@ def measure(batch: Batch, words: Words) -> tuple[NDArray[np.float64], Offsets]:
     sums = np.zeros((documents, len(SUMS)))
     cues = np.zeros((documents, 1 + len(LANGUAGES) + len(SUBJECTS)), np.int32)
     edges = np.searchsorted(words.starts, batch.offsets.astype(np.int32))
-    _measure(batch.data, *words, period_words().index.find(words.hashes), edges, *_tables(), sums, cues)
+    rows, tables = period_words().index.find(words.hashes), _tables()
+    _measure(
+        batch.data, words.starts, words.ends, words.hashes, words.shapes, rows, edges, *tables, sums, cues
+    )
     return sums, cues
 
 

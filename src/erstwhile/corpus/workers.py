@@ -1,5 +1,6 @@
 """Runs shard tasks here, on a pool of processes or on Ray. A task may be run twice without harm."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -117,7 +118,7 @@ def _ray(address: str, count: int | None) -> Iterator[Workers]:
         raise UserError("The setting ray needs Ray. Install it: pip install 'erstwhile[ray]'") from None
 
     def run(function: Callable[..., T], tasks: Iterable[Arguments]) -> Iterator[tuple[int, T]]:
-        remote = ray.remote(max_retries=RETRIES)(_run_in)
+        remote: Any = ray.remote(max_retries=RETRIES)(_run_in)
         width = count or 2 * max(1, int(ray.cluster_resources().get("CPU", 1)))
         waiting = enumerate(tasks)
         running: dict[Any, int] = {}
@@ -137,7 +138,7 @@ def _ray(address: str, count: int | None) -> Iterator[Workers]:
     joined = ray.is_initialized()
     if not joined:
         try:
-            ray.init(address, log_to_driver=False, logging_level="error")
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, ValueError) as error:
             raise UserError(
                 f"No Ray cluster answers at {address}. Start one, or unset ray. ({error})"

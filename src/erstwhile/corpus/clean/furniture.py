@@ -119,7 +119,7 @@ def _in_document(lines: Lines, values: NDArray[np.integer]) -> Positions:
 def _beside(places: Positions, chosen: Flags) -> Flags:
     """Whether each candidate is the line before or after a chosen one."""
     touching = np.diff(places) == 1
-    return np.append(touching & chosen[1:], False) | np.append(False, touching & chosen[:-1])
+    return np.asarray(np.append(touching & chosen[1:], False) | np.append(False, touching & chosen[:-1]))
 
 
 def _crowded(own: Lines, kind: Positions) -> Flags:

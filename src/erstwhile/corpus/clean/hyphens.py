@@ -7,7 +7,7 @@ from erstwhile.corpus.batch import Batch, Flags, Positions
 from erstwhile.corpus.clean.lines import Lines, is_letter
 from erstwhile.corpus.clean.reflow import NOTHING
 from erstwhile.era.period import period_words
-from erstwhile.words import LOWER, Bytes, Hashes, combine, hash_words, split
+from erstwhile.words import LOWER, Bytes, Hashes, hash_words, split
 
 LONGEST_HALF = 24
 WORD_FROM = 20
@@ -29,19 +29,19 @@ def drop_printers_hyphens(raw: Batch, lines: Lines, joints: Bytes) -> None:
     compound = (whole_count == 0) & (left_count >= WORD_FROM) & (right_count >= WORD_FROM)
     of_time = np.isin(right, hash_words(["day", "morrow", "night"])) & (left == hash_words(["to"])[0])
     proper = ~lines["opens_lower"][second] & (lines["lower"][second] > 0) & (first["lower"] > 0)
-    elsewhere = _hyphenated_elsewhere(raw, combine(whole, first["document"].astype(np.uint64)))
+    elsewhere = _hyphenated_elsewhere(raw, whole + first["document"].astype(np.uint64))
     authors = (compound | of_time | proper | elsewhere) & (first["hyphen"] != 2)
     lines["end"][second[~authors] - 1] -= first["hyphen"][~authors]
 
 
 def _hyphenated_elsewhere(raw: Batch, keys: Hashes) -> Flags:
-    """Whether each word has a hyphen in the middle of a line of the same document."""
+    """Whether each word has a hyphen in mid-line in its document. A key is a hash plus the document."""
     hyphens = np.flatnonzero(raw.data == ord("-"))
     shapes = np.zeros(256, np.uint8)
     shapes[ord("a") : ord("z") + 1] = LOWER
     hyphens = hyphens[(shapes[raw.data[hyphens - 1]] & shapes[raw.data[hyphens + 1]]) > 0]
     whole = _forms(raw.data, hyphens, (hyphens + 1).astype(np.int32))[:, 2]
-    return np.isin(keys, combine(whole, raw.owners(hyphens).astype(np.uint64)))
+    return np.isin(keys, whole + raw.owners(hyphens).astype(np.uint64))
 
 
 def _forms(data: Bytes, ends: Positions, starts: Positions) -> Hashes:

@@ -1,7 +1,7 @@
 """What scanners, libraries and transcribers added: found by a cheap trigger, then confirmed in place."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -15,6 +15,8 @@ from erstwhile.corpus.clean.watermarks import garbled_watermarks
 Finder = Callable[[bytes, int], Span | None]
 ENDS = 6000
 """Stamps and scanning notices lie within this many bytes of a book's ends."""
+BYTES_A_MISS = 300
+"""A trigger that keeps leading to nothing is tried no more often than this."""
 
 
 def _pattern(source: str) -> re.Pattern[bytes]:
@@ -148,7 +150,7 @@ _JSTOR_RECORD = _phrase(r"(^\*\*[^*\n]{1,20}:\*\*.*\n){0,9}^\*\*jstor url:.*(\s*
 
 # Four letters that each kind of notice holds, with the rule and the finders to try there.
 _NOTICES: dict[bytes, tuple[str, list[Finder]]] = {
-    b"oogl": (_SCANNED, [_GOOGLE_NOTICE, _line(rf"^.{{0,24}}{_GOOGLE}\W*\w?\W*$|google-digitized", 120)]),
+    b"oogl": (_SCANNED, [_line(rf"^.{{0,24}}{_GOOGLE}\W*\w?\W*$|google-digitized", 120), _GOOGLE_NOTICE]),
     b"0081": (_SCANNED, [_line(r"by\W*600816", 40)]),
     b"jooq": (_SCANNED, [_line(_GOOGLE, 40)]),
     b"jsto": (_SCANNED, [_JSTOR_RECORD, _JSTOR_NOTICE, _paragraph(r"\bjstor\b")]),
@@ -164,7 +166,7 @@ _NOTICES: dict[bytes, tuple[str, list[Finder]]] = {
     b"e.or": (_SCANNED, [_line(r"^\W*(https?://)?(www\.)?archive\.org/details/\S+\s*$", 120)]),
     b"itru": (_SCANNED, [_line(r"hathitrust\.org", 200)]),
     b"dle.": (_SCANNED, [_line(r"hdl\.handle\.net", 200)]),
-    b"nscr": (_CREDIT, [_transcribers_note]),
+    b"ansc": (_CREDIT, [_transcribers_note]),
     b"ofre": (_CREDIT, [_paragraph(r"distributed proofread")]),
     b"etex": (_CREDIT, [_transcribers_note, _paragraph(r"\betexts?\b")]),
     b"-tex": (_CREDIT, [_paragraph(r"\be-texts?\b")]),
@@ -213,12 +215,14 @@ def _in_document(text: bytes, hits: list[tuple[int, bytes]]) -> Iterator[Notice]
     body = text[: min((start for start, end in wrapping if start and end == len(text)), default=len(text))]
     done = max((end for start, end in wrapping if not start), default=0)
     watermarks = 0
+    misses: Counter[bytes] = Counter()
     for at, trigger in hits:
-        if trigger != _GUTENBERG and done <= at < len(body):
+        if trigger != _GUTENBERG and done <= at < len(body) and misses[trigger] < 50 + at // BYTES_A_MISS:
             rule, finders = _NOTICES[trigger]
             if span := next(filter(None, (find(body, at) for find in finders)), None):
                 yield Notice(*span, rule)
                 done = span[1]
                 watermarks += rule == _SCANNED
+            misses[trigger] += not span
     if watermarks >= 3:
         yield from (Notice(*span, _SCANNED) for span in garbled_watermarks(body))
