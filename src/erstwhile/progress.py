@@ -32,7 +32,8 @@ class Bar:
         self._label, self._total, self._live = label, total, live
         self._done = self._done_before = done
         self.note = ""
-        self._task = live.add_task(label, total=total, completed=done, status="")
+        self._task = live.add_task(label, total=total, completed=0, status="")
+        live.update(self._task, completed=done)
         self._began = self._logged = time.monotonic()
 
     def advance(self, amount: float = 1, note: str | None = None) -> None:

@@ -5,7 +5,7 @@ Library modules are imported inside the commands, so that `--help` answers at on
 
 import sys
 
-from erstwhile.cli import corpus, explore, fetch, models, recipes, tokenizer, training
+from erstwhile.cli import corpus, era, explore, fetch, models, recipes, tokenizer, training
 from erstwhile.cli.options import group
 from erstwhile.errors import UserError
 
@@ -13,6 +13,7 @@ app = group("Build language models that know nothing written after a year you ch
 app.add_typer(recipes.app)
 corpus.app.add_typer(explore.app)
 app.add_typer(corpus.app, name="corpus")
+app.add_typer(era.app)
 app.add_typer(fetch.app, name="fetch")
 app.add_typer(tokenizer.app, name="tokenizer")
 app.add_typer(training.app)

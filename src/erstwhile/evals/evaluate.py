@@ -55,9 +55,8 @@ def evaluate(
 
 def describe_scores(scores: dict[str, Any]) -> str:
     bpb = scores["bpb"]
+    warning = " The model was trained on this very file, so that is no test." if bpb["trained_on"] else ""
     return (
-        f"{bpb['value']:.4f} bits per byte (95% interval {bpb['low']:.4f} to {bpb['high']:.4f}, over {bpb['over']}), "
-        f"on {bpb['bytes']:,} bytes of {bpb['documents']:,} documents."
-        + " The model was trained on this very file, so the score is no test of it."
-        * bpb["trained_on"]
+        f"{bpb['value']:.4f} bits per byte (95% interval {bpb['low']:.4f} to {bpb['high']:.4f}, over "
+        f"{bpb['over']}), on {bpb['bytes']:,} bytes of {bpb['documents']:,} documents.{warning}"
     )

@@ -24,7 +24,7 @@ def ratio_of_sums(above: NDArray[np.float64], below: NDArray[np.float64]) -> Est
     if len(above) > MAX_UNITS:
         # Random groups of independent units are independent units too, and far fewer.
         groups = rng.permutation(len(above)) % MAX_UNITS
-        above, below = np.bincount(groups, above), np.bincount(groups, below)
+        above, below = (np.bincount(groups, each).astype(np.float64) for each in (above, below))
     draws = rng.integers(len(above), size=(RESAMPLES, len(above)), dtype=np.int32)
     low, high = np.quantile(above[draws].sum(1) / below[draws].sum(1), [0.025, 0.975])
     return Estimate(value, min(value, float(low)), max(value, float(high)))

@@ -29,7 +29,7 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def _reuse_freed_memory() -> None:
-    """glibc hands big blocks back to the system when they are freed, and each step would fault them in again."""
+    """glibc hands big blocks back to the system, and each step would have to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)

@@ -49,5 +49,5 @@ def summed_loss(
     states: Tensor, table: Tensor, targets: Tensor, offsets: Tensor | None = None, cap: float | None = None
 ) -> Tensor:
     """The total cross-entropy of `states @ table.T`, capped and then offset, over targets not IGNORED."""
-    loss: Tensor = _SlicedCrossEntropy.apply(states, table, targets, offsets, cap)
+    loss: Tensor = _SlicedCrossEntropy.apply(states, table, targets, offsets, cap)  # type: ignore[no-untyped-call]
     return loss

@@ -4,6 +4,7 @@ Outside attention, tokens are one flat list. Compiled code then depends on neith
 a row nor the layer, and a whole run needs two small graphs.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -85,11 +86,13 @@ class Block(nn.Module):
 
 
 class Transformer(nn.Module):
+    blocks: Sequence[Block]
+
     def __init__(self, config: ModelConfig, dropout: float = 0.0) -> None:
         super().__init__()
         self.config, self.dropout = config, dropout
         self.embedding = Embedding(config)
-        self.blocks = nn.ModuleList(Block(config, layer, dropout) for layer in range(config.depth))
+        self.add_module("blocks", nn.ModuleList(Block(config, n, dropout) for n in range(config.depth)))
         if config.backout:
             self.backout = nn.Parameter(torch.tensor([0.2]))
         self.final_norm = _norm(config, config.width)
@@ -115,7 +118,7 @@ class Transformer(nn.Module):
             if layer == config.depth // 2:
                 middle = x
         states: Tensor = self.final_norm(x - self.backout * middle if config.backout else x)
-        return states.unflatten(0, (rows, length))
+        return states.view(rows, length, -1)
 
     def logits(self, states: Tensor) -> Tensor:
         logits, cap = F.linear(states, self.output_table).float(), self.config.logit_cap

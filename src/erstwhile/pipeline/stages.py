@@ -95,8 +95,8 @@ def _setting_aside(folder: Path, stage: Callable[[], T]) -> T:
     except OutOfDateError as error:
         if not (found := find_manifest(folder)) or not found.fingerprint:
             raise UserError(
-                f"{folder} holds an unfinished run that differs: {'; '.join(error.changes)}. Undo that to resume it, "
-                "or choose another --out."
+                f"{folder} holds an unfinished run that differs: {'; '.join(error.changes)}. Undo "
+                "that to resume it, or choose another --out."
             ) from None
         aside = next(
             path for n in itertools.count(1) if not (path := folder.with_name(f"{folder.name}-{n}")).exists()

@@ -140,10 +140,3 @@ class Tokens:
             parts.append(self._shards[shard][start - self._starts[shard] :][:length])
             start, length = start + len(parts[-1]), length - len(parts[-1])
         return np.concatenate(parts, dtype=np.int64)
-
-    def frequencies(self, vocab: int, probes: int = 2048, length: int = 512) -> NDArray[np.float64]:
-        """Each token's share of the text, from probes spread evenly through it. None is zero."""
-        starts = range(0, len(self), max(length, len(self) // probes))
-        counts = np.bincount(np.concatenate([self.read(at, length) for at in starts]), minlength=vocab) + 0.5
-        shares: NDArray[np.float64] = counts / counts.sum()
-        return shares

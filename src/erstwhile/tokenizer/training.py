@@ -1,6 +1,7 @@
 """`tokenizer train`."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from erstwhile.artifacts import Manifest, claim, write_text
 from erstwhile.corpus.texts import Texts, open_texts
 from erstwhile.progress import progress, say
 from erstwhile.settings import Settings
-from erstwhile.tokenizer.codec import FILE, SPECIAL_TOKENS, Tokenizer
+from erstwhile.tokenizer.codec import FILE, SPECIAL_TOKENS, Tokenizer, spell
 from erstwhile.tokenizer.prepare import commonest_words, learnable_stretches, sample_passages
 from erstwhile.tokenizer.vocabulary import Merge, settle
 
@@ -33,9 +34,8 @@ class TokenizerSettings(Settings):
 
 
 def vocabulary_for(text_bytes: int) -> int:
-    """The largest power of two whose rarer tokens would still be met often enough to be learnt."""
-    affordable = max(MIN_VOCABULARY, min(32_768, int(2 * text_bytes**0.5)))
-    return 1 << (affordable.bit_length() - 1)
+    """A power of two whose rarer tokens would still be met often enough to be learnt."""
+    return max(MIN_VOCABULARY, min(32_768, 1 << round(math.log2(3 * math.sqrt(max(1, text_bytes))))))
 
 
 def train_tokenizer(
@@ -60,11 +60,12 @@ def train_tokenizer(
         min_frequency = settings.min_frequency or max(2, sampled // BYTES_PER_REQUIRED_USE)
         say(f"Learning {size:,} tokens from {sampled / 1e6:,.1f} MB of {texts.path}")
         learnt = _learn_merges(sample, size, min_frequency)
-        vocabulary = settle(learnt, commonest_words(sample, min_frequency), size, settings.whole_words)
+        words = commonest_words(sample, min_frequency)[: settings.whole_words]
+        vocabulary = settle(learnt, words, size)
+        if missing := sum(spell(word) not in vocabulary.tokens for word in words):
+            say(f"{missing:,} of the {len(words):,} commonest words find no room as single tokens.")
         if len(vocabulary) < size:
-            say(
-                f"Only {len(vocabulary):,} tokens are used {min_frequency} times or more; the rest get no slot."
-            )
+            say(f"Only {len(vocabulary):,} tokens earn a slot, which takes {min_frequency} uses.")
         ids = {token: index for index, token in enumerate(vocabulary.tokens)}
         tokenizer = _byte_level(models.BPE(ids, list(vocabulary.ranks)))
         tokenizer.add_special_tokens(list(SPECIAL_TOKENS))

@@ -8,8 +8,8 @@ from erstwhile.tokenizer.codec import BYTE_OF, SPECIAL_TOKENS, spell
 
 Merge = tuple[str, str]
 
-SMALL_VOCABULARY = 2048
-"""Up to this size, slots are too few to set any aside for numbers or whole words."""
+# 2,000 whole words and their parts take about 3,700 slots, and the pairs of digits 190.
+LEAST_FOR_WORDS, LEAST_FOR_NUMBERS = 4096, 6000
 
 
 class Vocabulary:
@@ -26,48 +26,40 @@ class Vocabulary:
         self.ranks.setdefault(merge, len(self.ranks))
         self.tokens.setdefault("".join(merge))
 
-    def split(self, word: str) -> list[str]:
-        parts = list(word)
-        while ranked := [
-            (self.ranks[pair], at) for at, pair in enumerate(pairwise(parts)) if pair in self.ranks
-        ]:
-            at = min(ranked)[1]
-            parts[at : at + 2] = ["".join(parts[at : at + 2])]
-        return parts
+    def make_whole(self, word: str) -> list[Merge]:
+        """Add what the word lacks to be one token, and return all the merges that build it.
 
-    def make_whole(self, word: str) -> None:
-        """A new merge ranks last, so it cannot split any word that is whole already."""
-        while len(parts := self.split(word)) > 1:
-            self.add((parts[0], parts[1]))
+        A new merge ranks last, so it cannot split any word that is whole already.
+        """
+        parts, used = list(word), []
+        while pairs := list(pairwise(parts)):
+            at = min(range(len(pairs)), key=lambda at: self.ranks.get(pairs[at], len(self.ranks)))
+            self.add(pairs[at])
+            used.append(pairs[at])
+            parts[at : at + 2] = ["".join(pairs[at])]
+        return used
 
 
 def number_merges(size: int) -> list[Merge]:
     """Digits pair from the left, so that any year in a sentence is two tokens: " 18" and "84"."""
     space = spell(" ")
     merges = [(space, digit) for digit in digits]
-    if size > SMALL_VOCABULARY:
+    if size >= LEAST_FOR_NUMBERS:
         merges += [(space + first, second) for first in digits[1:] for second in digits]
         merges += [(first, second) for first in digits for second in digits]
     return merges
 
 
-def settle(learnt: Sequence[Merge], words: Sequence[str], size: int, whole_words: int) -> Vocabulary:
-    """Give up the rarest learnt merges until the first `whole_words` of `words` fit as single tokens."""
-    spelt = [spell(word) for word in words]
-    promised = min(whole_words, max(0, size - SMALL_VOCABULARY))
-    kept = len(learnt)
-    while True:
-        vocabulary = Vocabulary([*number_merges(size), *learnt[:kept]])
-        for word in spelt[:promised]:
-            vocabulary.make_whole(word)
-        if len(vocabulary) <= size:
-            break
-        if kept == 0:
-            return settle(learnt, words, size, promised // 2)
-        kept = max(0, kept - (len(vocabulary) - size))
-    for word in spelt[promised:]:
-        if len(vocabulary) == size:
-            break
-        if len(vocabulary) + len(vocabulary.split(word)) - 1 <= size:
-            vocabulary.make_whole(word)
-    return vocabulary
+def settle(learnt: Sequence[Merge], words: Sequence[str], size: int) -> Vocabulary:
+    """Make `words` single tokens, the first as far as they fit, at the cost of the rarest merges."""
+    numbers, words = number_merges(size), words if size >= LEAST_FOR_WORDS else ()
+    ample = Vocabulary([*numbers, *learnt])
+    kept = {*numbers, *(merge for word in words for merge in ample.make_whole(spell(word)))}
+    tokens = Vocabulary(kept).tokens
+    if len(tokens) > size:
+        return settle(learnt, words[: len(words) * 49 // 50], size)
+    for merge in learnt:
+        if len(tokens) < size:
+            kept.add(merge)
+            tokens.setdefault("".join(merge))
+    return Vocabulary(merge for merge in ample.ranks if merge in kept)

@@ -110,4 +110,6 @@ def _plan(parent: Run, at: Position, budget: RunSettings) -> Plan:
         steps * plan.batch if steps else max(plan.batch, int((seconds or 0) * at.tokens / (at.seconds or 1)))
     )
     origin = f"step {at.step:,} of {parent.path.resolve().name}, after {at.tokens:,} tokens"
-    return plan.model_copy(update={"seconds": seconds, "steps": steps, "tokens": tokens, "parent": origin})
+    return plan.model_copy(
+        update={"seconds": seconds, "steps": steps, "tokens": tokens, "head_start": 0.0, "parent": origin}
+    )

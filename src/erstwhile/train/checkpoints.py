@@ -75,18 +75,13 @@ def list_checkpoints(run: Path) -> list[Checkpoint]:
     return sorted(Checkpoint(int(name[1]), path, name[2]) for name, path in found if name)
 
 
-def load_newest(run: Path) -> tuple[Position, dict[str, Any]] | None:
-    checkpoints = list_checkpoints(run)
-    for checkpoint in reversed(checkpoints):
+def load_newest(run: Path) -> tuple[Position, dict[str, Any]]:
+    for checkpoint in reversed(list_checkpoints(run)):
         try:
             return checkpoint.load()
         except DamagedError as error:
             say(f"{error} Falling back to the checkpoint before it.")
-    if checkpoints:
-        raise UserError(
-            f"Every checkpoint in {run} is damaged. Restore one, or start again with another --out."
-        )
-    return None
+    raise UserError(f"{run} has no whole checkpoint. Restore one, or start again with another --out.")
 
 
 def write_checkpoint(run: Path, position: Position, state: dict[str, Any], mark: Mark | None = None) -> None:

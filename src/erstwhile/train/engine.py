@@ -17,18 +17,17 @@ from erstwhile.errors import UserError
 from erstwhile.model.loss import IGNORED
 from erstwhile.model.transformer import Transformer
 from erstwhile.progress import say
+from erstwhile.train import snapshot
+from erstwhile.train.compiling import compile_layers
 from erstwhile.train.hardware import COMPUTE_TYPES, fitting_micro_batch, precision_for, synchronize
-from erstwhile.train.initial import initialize
 from erstwhile.train.muon import Muon
 from erstwhile.train.objective import Candidates, Objective, draw_candidates
 from erstwhile.train.optimizers import make_optimizers
 from erstwhile.train.plan import Plan
 from erstwhile.train.processes import Processes
 from erstwhile.train.settings import TrainSettings
-from erstwhile.train.sharding import laid_out_as, whole
+from erstwhile.train.sharding import whole
 from erstwhile.train.stream import Batch
-
-COMPILED_METHODS = ("before_attention", "after_attention")
 
 
 class Pace(NamedTuple):
@@ -41,23 +40,20 @@ class Pace(NamedTuple):
 
 
 class Engine:
-    def __init__(
-        self, plan: Plan, settings: TrainSettings, processes: Processes, frequencies: NDArray[np.float64]
-    ) -> None:
+    def __init__(self, plan: Plan, settings: TrainSettings, processes: Processes) -> None:
         self._plan, self._settings, self._processes = plan, settings, processes
         machine, self.device = settings.machine, processes.device
         self.precision = precision_for(machine, self.device)
         self.micro_batch = fitting_micro_batch(plan.model, plan.batch, machine, processes)
-        torch.manual_seed(settings.seed)
         self.model = Transformer(plan.model, plan.dropout)
-        initialize(self.model, frequencies)
         self.model.to(torch.bfloat16 if self.precision == "bf16-pure" else torch.float32)
         self._objective = Objective(self.model, COMPUTE_TYPES[self.precision])
         self._sharded = processes.count > 1 and machine.parallel == "fsdp"
-        self._wrapped = self._spread()
+        self._wrapped, self._compiled = self._spread(), False
         if machine.activation_checkpointing:
             for block in self.model.blocks:
-                block.forward = functools.partial(checkpoint, block.forward, use_reentrant=False)
+                recomputed = functools.partial(checkpoint, block.forward, use_reentrant=False)
+                block.forward = recomputed  # type: ignore[method-assign]
         self._optimizers = make_optimizers(self.model, plan, settings.optimizer)
         self._groups = [(group, group["lr"]) for each in self._optimizers for group in each.param_groups]
         self._scaler = torch.GradScaler(self.device.type, enabled=self.precision == "fp16")
@@ -82,24 +78,10 @@ class Engine:
     def warm_up(self, batch: Batch) -> None:
         """Compile, and pay whatever else a first step costs. Weights and optimizers stay as they are."""
         wanted = self._settings.machine.compile
-        if not (self._plan.compile and self.device.type != "mps" if wanted is None else wanted):
+        if self._plan.compile and self.device.type != "mps" if wanted is None else wanted:
+            self._compiled = compile_layers(self.model, lambda: self._gradients(batch, None))
+        if not self._compiled:
             self._gradients(batch, None)
-        else:
-            from torch._dynamo.exc import TorchDynamoException
-
-            for block in self.model.blocks:
-                for name in COMPILED_METHODS:
-                    setattr(block, name, torch.compile(getattr(block, name), dynamic=False))
-            try:
-                self._gradients(batch, None)
-            except TorchDynamoException as error:
-                say(
-                    f"Training uncompiled, which is slower. torch.compile failed: {str(error).splitlines()[0]}"
-                )
-                for block in self.model.blocks:
-                    for name in COMPILED_METHODS:
-                        delattr(block, name)
-                self._gradients(batch, None)
         self.model.zero_grad()
         synchronize(self.device)
 
@@ -114,14 +96,13 @@ class Engine:
             # Seeding each step leaves no random state to save.
             torch.manual_seed(int(np.random.default_rng([*seed, self._processes.rank]).integers(2**63)))
         loss = self._gradients(batch, sample)
-        stepping = [each for each in self._optimizers if any(group["params"] for group in each.param_groups)]
-        for optimizer in stepping:
+        for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         clip = self._settings.optimizer.clip
         norm = self._gradient_norm(clip) if measure_gradient or clip else None
         for group, peak in self._groups:
             group["lr"] = peak * pace.rate
-        for optimizer in stepping:
+        for optimizer in self._optimizers:
             for group in optimizer.param_groups if isinstance(optimizer, Muon) else ():
                 group["momentum"] = pace.momentum
             self._scaler.step(optimizer)
@@ -139,8 +120,8 @@ class Engine:
                 # Among several processes, the others would not know to start again.
                 if self.micro_batch == context or self._processes.count > 1:
                     raise UserError(
-                        f"{self.micro_batch:,} tokens at a time do not fit in memory. Lower machine.micro_batch, set "
-                        "machine.activation_checkpointing, or choose a smaller model, and run the command again."
+                        f"{self.micro_batch:,} tokens at a time do not fit in memory. Lower "
+                        "machine.micro_batch, set machine.activation_checkpointing, or shrink the model."
                     ) from None
             self.micro_batch = max(1, self.micro_batch // context // 2) * context
             say(f"Out of memory; going on with {self.micro_batch:,} tokens at a time.")
@@ -178,8 +159,9 @@ class Engine:
         gradients = [parameter.grad for parameter in self.model.parameters() if parameter.grad is not None]
         values = [each.coalesce().values() if each.is_sparse else each for each in gradients]
         norm = whole(nn.utils.get_total_norm(values))
-        for gradient in gradients if limit else ():
-            gradient.mul_((limit / (norm + 1e-6)).clamp_max(1))
+        if limit:
+            for gradient in gradients:
+                gradient.mul_((limit / (norm + 1e-6)).clamp_max(1))
         return norm
 
     @contextmanager
@@ -187,8 +169,7 @@ class Engine:
         """The model, for all processes to run together on the same input."""
         if self._sharded:
             self._objective.unshard()  # type: ignore[operator]
-        compiled = COMPILED_METHODS[0] in vars(self.model.blocks[0])
-        stance = torch.compiler.set_stance("force_eager") if compiled else nullcontext()
+        stance = torch.compiler.set_stance("force_eager") if self._compiled else nullcontext()
         with torch.no_grad(), stance, self._objective.autocast(self.device):
             yield self.model.eval()
         self.model.train()
@@ -204,49 +185,10 @@ class Engine:
         return {name: weight.cpu() for name, weight in gathered if self._processes.leads}
 
     def snapshot(self) -> dict[str, Any]:
-        """A copy on the CPU of all that a step changes, alike for any number of processes. The first gets it."""
+        taken = snapshot.take(self.model, self._optimizers, keep=self._processes.leads)
+        return taken | {"scaler": self._scaler.state_dict()}
 
-        def copied(value: object) -> object:
-            if isinstance(value, Tensor):
-                gathered = whole(value.detach())
-                return gathered.to("cpu", copy=True) if self._processes.leads else None
-            return [copied(item) for item in value] if isinstance(value, list | tuple) else value
-
-        names = {parameter: name for name, parameter in self.model.named_parameters()}
-        return {
-            "weights": {name: copied(parameter) for parameter, name in names.items()},
-            "optimizer": {
-                names[parameter]: {key: copied(value) for key, value in state.items()}
-                for optimizer in self._optimizers
-                for parameter, state in optimizer.state.items()
-            },
-            "groups": [
-                {k: copied(v) for k, v in group.items() if k != "params"} for group, _ in self._groups
-            ],
-            "scaler": self._scaler.state_dict(),
-        }
-
-    @torch.no_grad()
-    def restore(self, snapshot: dict[str, Any]) -> None:
-        def placed(value: object, parameter: Tensor) -> object:
-            if not isinstance(value, Tensor):
-                return [placed(item, parameter) for item in value] if isinstance(value, list) else value
-            if value.shape == parameter.shape and value.is_floating_point():
-                value = value.to(parameter.dtype)
-            by_row = value.ndim == parameter.ndim and len(value) == len(parameter)
-            return laid_out_as(parameter, value.clone()) if by_row else value.to(self.device, copy=True)
-
-        owners = {
-            p: each for each in self._optimizers for group in each.param_groups for p in group["params"]
-        }
-        for name, parameter in self.model.named_parameters():
-            parameter.copy_(laid_out_as(parameter, snapshot["weights"][name]))
-            state = snapshot["optimizer"].get(name, {})
-            owners[parameter].state[parameter] = {
-                key: placed(value, parameter) for key, value in state.items()
-            }
-        # Some optimizers count their steps in the group.
-        for (group, _), stored in zip(self._groups, snapshot["groups"], strict=True):
-            group.update({key: value for key, value in stored.items() if key not in group or key == "step"})
-        if snapshot["scaler"]:
-            self._scaler.load_state_dict(snapshot["scaler"])
+    def restore(self, state: dict[str, Any]) -> None:
+        snapshot.restore(self.model, self._optimizers, state)
+        if state.get("scaler"):
+            self._scaler.load_state_dict(state["scaler"])

@@ -54,8 +54,8 @@ def forecast(
     objections = cap_objections(settings, plan, assumed)
     if not fits:
         objections.append(
-            f"It needs about {memory / 1e9:.0f} GB, and this machine has {room / 1e9:.0f}. Choose a smaller model, "
-            'or several GPUs with machine.parallel = "fsdp".'
+            f"It needs about {memory / 1e9:.0f} GB, and this machine has {room / 1e9:.0f}. Choose a "
+            'smaller model, or several GPUs with machine.parallel = "fsdp".'
         )
     elif not can_try:
         objections.append(
@@ -63,8 +63,8 @@ def forecast(
         )
     if hours and seconds and seconds > hours * 3600:
         objections.append(
-            f"It takes {seconds / 3600:.3g} hours, so after {hours:g} the learning rate would not have come down. "
-            f"Fit the schedule to the time, with minutes = {hours * 60:g}."
+            f"It takes {seconds / 3600:.3g} hours, so after {hours:g} the learning rate would not have "
+            f"come down. Fit the schedule to the time, with minutes = {hours * 60:g}."
         )
     if spend and cost and price and cost > spend:
         objections.append(
@@ -110,7 +110,7 @@ def _trial_speed(plan: Plan, settings: TrainSettings, processes: Processes) -> f
     vocab, context, rng = plan.model.vocab, plan.model.context, np.random.default_rng(0)
     frequencies = 1 / np.arange(3, vocab + 3)
     frequencies /= frequencies.sum()
-    engine = Engine(plan, settings, processes, frequencies)
+    engine = Engine(plan, settings, processes)
 
     def batch_of(tokens: int, length: int) -> Batch:
         ids = rng.choice(vocab, (tokens // length, length), p=frequencies)
@@ -146,11 +146,12 @@ def _trial_speed(plan: Plan, settings: TrainSettings, processes: Processes) -> f
 
 def describe_forecast(facts: dict[str, Any]) -> str:
     model, peak = facts["model"], max(facts["learning_rate"])
+    curve = "".join("▁▂▃▄▅▆▇█"[round(7 * rate / peak)] for rate in facts["learning_rate"])
     lines = [
         f"Model     {facts['parameters']:,} parameters: {model['depth']} layers of {model['width']}, "
         f"context {model['context']:,}, vocabulary {model['vocab']:,}",
         f"Tokens    {facts['tokens']:,}, in {facts['steps']:,} steps of {facts['batch']:,}",
-        f"Rate      {''.join('▁▂▃▄▅▆▇█'[round(7 * rate / peak)] for rate in facts['learning_rate'])}  peak {peak:.3g}",
+        f"Rate      {curve}  peak {peak:.3g}",
     ]
     for stage in facts["stages"]:
         for index, (name, source) in enumerate(stage["sources"].items()):

@@ -98,7 +98,7 @@ def needed_memory(
 def fitting_micro_batch(
     model: ModelConfig, batch: int, machine: MachineSettings, processes: Processes
 ) -> int:
-    """The most tokens in one pass that should fit, in whole contexts, and even across the passes of a step."""
+    """The most tokens that should fit in one pass: whole contexts, and alike in each pass of a step."""
     blocks = -(-batch // (model.context * processes.count))
     most = machine.micro_batch or (CPU_MICRO_BATCH if processes.device.type == "cpu" else GPU_MICRO_BATCH)
     if not machine.micro_batch:

@@ -56,19 +56,16 @@ class Loop:
         self._losses: list[Tensor] = []
         self._signalled = False
 
-    def resume(self) -> bool:
-        """Go to the newest whole checkpoint, if there is one."""
-        found = load_newest(self.run)
-        if found:
-            self.position, state = found
-            self.engine.restore(state)
-            self.stream.seek(self.position.place)
+    def resume(self) -> None:
+        """Go to the newest whole checkpoint. A run is prepared with one at step zero."""
+        self.position, state = load_newest(self.run)
+        self.engine.restore(state)
+        self.stream.seek(self.position.place)
         self._losses.clear()
         self._recorded = self.position.model_copy()
         self._saved_at = self.position.seconds
         if self.journal:
             self.journal.rewind(self.position.step)
-        return found is not None
 
     def train(self) -> bool:
         """Train to the end of the budget, or until told to stop. True if the end was reached."""
@@ -82,8 +79,6 @@ class Loop:
                     self._saver.wait()
 
     def _train(self) -> bool:
-        if self.position.step == 0:
-            self._save(None)
         with progress("Training", 1.0, self.position.progress) as bar:
             self._clock = time.perf_counter()
             while self.position.progress < 1:
@@ -210,13 +205,14 @@ class Loop:
         self.resume()
         if failed.rate_scale <= 0.5**MAX_ROLLBACKS:
             raise UserError(
-                f"Training diverged at step {failed.step:,}, even after the learning rate was halved {MAX_ROLLBACKS} "
-                f"times. The checkpoint of step {self.position.step:,} is whole. Start a run with a lower "
-                "optimizer.lr, or finish that checkpoint with `erstwhile anneal`."
+                f"Training diverged at step {failed.step:,}, even after the learning rate was halved "
+                f"{MAX_ROLLBACKS} times. The checkpoint of step {self.position.step:,} is whole. Start a run "
+                "with a lower optimizer.lr, or finish that checkpoint with `erstwhile anneal`."
             )
         self.position.rate_scale = failed.rate_scale / 2
         say(
-            f"The loss diverged at step {failed.step:,}. Back to step {self.position.step:,}, at half the learning rate."
+            f"The loss diverged at step {failed.step:,}. "
+            f"Back to step {self.position.step:,}, at half the learning rate."
         )
 
     @contextmanager

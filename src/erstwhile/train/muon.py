@@ -25,7 +25,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     """Push the singular values of each matrix in a stack toward one."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
-    x = matrices.float()
+    x: Tensor = matrices.float()
     x = x / (1.02 * torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
     # In fp32 the steps can be chained on the small Gram matrix, which is cheaper. bf16 would not survive it.
     links = len(POLAR_STEPS)

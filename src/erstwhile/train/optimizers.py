@@ -32,8 +32,7 @@ def make_optimizers(model: Transformer, plan: Plan, settings: OptimizerSettings)
     ]
     placed = {output, *tables, *matrices}
     small = [parameter for parameter in model.parameters() if parameter not in placed]
-    # Every large weight forgets at the same pace, whatever its learning rate.
-    forgetting = plan.lr * plan.weight_decay
+    forgetting = plan.lr * plan.weight_decay * plan.table_decay
     adam_groups = [
         {"params": [output], "lr": plan.head_lr, "weight_decay": forgetting / plan.head_lr},
         {"params": small, "lr": SMALL_PARAMETER_LR, "weight_decay": 0.0},
@@ -42,7 +41,7 @@ def make_optimizers(model: Transformer, plan: Plan, settings: OptimizerSettings)
     return [
         Muon(matrices, plan.lr, plan.weight_decay, even=settings.name == "normuon"),
         torch.optim.AdamW(adam_groups, betas=HEAD_BETAS, eps=1e-10, fused=True),
-        RowAdam([rows]),
+        *([RowAdam([rows])] if tables else []),
     ]
 
 

@@ -22,7 +22,7 @@ SHORT_RUN_SECONDS, SHORT_RUN_FLOPS = 200, 2e13
 COMPILE_SECONDS, COMPILE_FLOPS = 45, 5e12
 EFFICIENCY = 0.6
 """A training step's rate, as a share of that of one large matrix product."""
-LONG_ROWS_FROM, FULL_SOFTMAX_FROM = 0.88, 0.96
+LONG_ROWS_FROM, FULL_SOFTMAX_FROM = 0.85, 0.96
 CPU_BATCH, GPU_BATCH = 2048, 32_768
 
 
@@ -45,6 +45,8 @@ class Plan(BaseModel, frozen=True):
     embedding_lr: float
     head_lr: float
     weight_decay: float
+    table_decay: float
+    """The pace at which embeddings and the output layer forget, beside that of the matrices."""
     dropout: float
     compile: bool
     steps: int | None
@@ -53,6 +55,8 @@ class Plan(BaseModel, frozen=True):
     """With a budget in minutes, an estimate."""
     epochs: float
     """Over the source that is repeated most."""
+    head_start: float = 0.0
+    """The seconds that the first weights took."""
     parent: str | None = None
     """The checkpoint that a branch began at."""
 
@@ -62,7 +66,9 @@ class Plan(BaseModel, frozen=True):
         return self.model.flops_per_token(row_length, int(outputs))
 
     def progress(self, steps: int, seconds: float) -> float:
-        return steps / self.steps if self.steps else seconds / (self.seconds or math.inf)
+        if self.steps:
+            return steps / self.steps
+        return (seconds - self.head_start) / max(1e-9, (self.seconds or 0) - self.head_start)
 
 
 def stage_spans(settings: TrainSettings) -> list[tuple[Stage, float]]:
@@ -93,7 +99,7 @@ def cap_objections(settings: TrainSettings, plan: Plan, sizes: Mapping[str, int]
 def make_plan(
     settings: TrainSettings, hardware: Hardware, sizes: Mapping[str, int], vocab: int, vocab_is_fixed: bool
 ) -> Plan:
-    """`sizes` are the tokens in each source. Unless it is fixed, `vocab` is the most that the text can teach."""
+    """`sizes` are the tokens in each source. A `vocab` that is not fixed is an upper limit."""
     depths = [settings.model.depth] if settings.model.depth else DEPTHS
     chosen = None
     for depth in depths:
@@ -147,7 +153,7 @@ def _plan_for(
     epochs = max(share * tokens / sizes[name] for name, share in overall_shares(settings).items())
     repeats = max(0.0, math.log2(epochs / 2))
     optimizer = settings.optimizer
-    lr = optimizer.lr or (0.02 if optimizer.is_muon else 0.4 / model.width)
+    lr = optimizer.lr or (0.015 if optimizer.is_muon else 0.4 / model.width)
     # The weights forget over a number of steps that is a fixed part of the run, or of an epoch.
     forgetting = min(0.02, (1 + repeats) * max(1.0, epochs) * batch / tokens) if tokens > 100 * batch else 0.0
     negatives = max(512, vocab // 16)
@@ -155,12 +161,13 @@ def _plan_for(
     return Plan(
         model=model,
         batch=batch,
-        short_row=math.gcd(context, _power_of_two(model.width / 2)) if settings.short_rows else context,
+        short_row=math.gcd(context, _power_of_two(model.width)) if settings.short_rows else context,
         negatives=negatives if worth_sampling else None,
         lr=lr,
-        embedding_lr=optimizer.embedding_lr or 0.1,
-        head_lr=optimizer.head_lr or 0.5 / model.width,
+        embedding_lr=optimizer.embedding_lr or 0.05,
+        head_lr=optimizer.head_lr or 0.003 * (128 / model.width) ** 0.5,
         weight_decay=forgetting / lr if optimizer.weight_decay is None else optimizer.weight_decay,
+        table_decay=min(1.0, repeats),
         dropout=min(0.3, 0.05 * max(0.0, repeats - 1)) if settings.dropout is None else settings.dropout,
         compile=seconds >= COMPILE_SECONDS
         if seconds

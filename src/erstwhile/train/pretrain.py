@@ -9,10 +9,11 @@ from erstwhile.errors import UserError
 from erstwhile.progress import say
 from erstwhile.tokenizer.codec import Tokenizer
 from erstwhile.tokenizer.training import TokenizerSettings, train_tokenizer, vocabulary_for
-from erstwhile.train.checkpoints import DamagedError, list_checkpoints
+from erstwhile.train.checkpoints import Checkpoint, DamagedError, Position, list_checkpoints, write_checkpoint
 from erstwhile.train.folder import KIND, Run
 from erstwhile.train.hardware import measure
-from erstwhile.train.plan import USEFUL_EPOCHS, Hardware, Plan, cap_objections, make_plan
+from erstwhile.train.initial import first_weights
+from erstwhile.train.plan import Hardware, Plan, cap_objections, make_plan
 from erstwhile.train.processes import Processes
 from erstwhile.train.settings import MAIN, TrainSettings
 from erstwhile.train.sitting import Outcome, conduct
@@ -25,6 +26,8 @@ from erstwhile.train.sources import (
     open_inputs,
     store_tokens,
 )
+
+NOTED_EPOCHS = 2
 
 
 def train(
@@ -65,45 +68,50 @@ def estimate_plan(
 def _fill(
     run: Run, inputs: dict[str, Input], given: Tokenizer | None, settings: TrainSettings, processes: Processes
 ) -> None:
-    has_begun, main = bool(list_checkpoints(run.path)), inputs[MAIN]
-    hardware = measure(settings.machine, processes, timed=bool(settings.minutes) and not has_begun)
-    if not has_begun:
+    """A run that has taken no step yet is planned afresh; one that has may only gain sources."""
+    is_new, main = not _saved_steps(run), inputs[MAIN]
+    hardware = measure(settings.machine, processes, timed=bool(settings.minutes) and is_new)
+    if is_new and given:
+        given.save(run.tokenizer_path)
+    elif is_new and not isinstance(main, Encoded):
         sizes = {name: estimated_tokens(source) for name, source in inputs.items()}
-        vocab = estimate_plan(settings, hardware, sizes, given.size if given else None).model.vocab
-        if given:
-            given.save(run.tokenizer_path)
-        elif not isinstance(main, Encoded):
-            train_tokenizer(main, run.tokenizer_path, TokenizerSettings(vocab=vocab), overwrite=True)
+        vocab = estimate_plan(settings, hardware, sizes, None).model.vocab
+        train_tokenizer(main, run.tokenizer_path, TokenizerSettings(vocab=vocab), overwrite=True)
     tokenizer = run.tokenizer
     for name, source in inputs.items():
         store_tokens(source, tokenizer, run.store(name))
-    sizes = {name: len(run.tokens(name)) for name in inputs}
-    plan = (
-        run.plan if has_begun else make_plan(settings, hardware, sizes, tokenizer.size, vocab_is_fixed=True)
-    )
+    sources = {name: run.tokens(name) for name in inputs}
+    sizes = {name: len(tokens) for name, tokens in sources.items()}
+    plan = estimate_plan(settings, hardware, sizes, tokenizer.size) if is_new else run.plan
     if objections := cap_objections(settings, plan, sizes):
         if plan.steps:
             raise UserError(" ".join(objections))
         say(" ".join(objections) + " A source that reaches its cap leaves its share to the others.")
-    if not has_begun:
-        run.write_plan(plan)
-        if plan.epochs > USEFUL_EPOCHS:
+    if is_new:
+        if plan.epochs > NOTED_EPOCHS:
             say(
-                f"This budget reads the text about {plan.epochs:,.0f} times. Against overfitting, the model is kept "
-                f"small, with weight decay {plan.weight_decay:.2g} and dropout {plan.dropout:.2g}. More text would help."
+                f"This budget reads the text about {plan.epochs:,.0f} times. Against overfitting, the model "
+                f"is sized for that, with weight decay {plan.weight_decay:.2g} and dropout "
+                f"{plan.dropout:.2g}. More text would make a better one."
             )
+        weights, seconds = first_weights(plan, settings, sources)
+        write_checkpoint(run.path, Position(seconds=seconds), {"weights": weights})
+        run.write_plan(plan.model_copy(update={"head_start": seconds}))
+
+
+def _saved_steps(run: Run) -> list[Checkpoint]:
+    return [checkpoint for checkpoint in list_checkpoints(run.path) if checkpoint.step]
 
 
 def _amends(run: Run, earlier: Manifest, request: Manifest) -> bool:
     """Whether the request differs from the run only in what has not begun."""
-    checkpoints = list_checkpoints(run.path)
-    if not checkpoints:
-        return "clearing" not in earlier.inputs
-    for checkpoint in reversed(checkpoints):
+    if f"text {MAIN}" not in earlier.inputs:
+        return False
+    for checkpoint in reversed(_saved_steps(run)):
         with suppress(DamagedError):
             progress = checkpoint.position().progress
             return _begun(earlier, progress) == _begun(request, progress)
-    return False
+    return not _saved_steps(run)
 
 
 def _begun(manifest: Manifest, progress: float) -> object:

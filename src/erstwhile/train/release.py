@@ -55,7 +55,8 @@ def _card(run: Run, facts: dict[str, Any]) -> str:
     rows = {
         "Vintage": manifest.vintage.describe(),
         "Parameters": f"{facts['parameters']:,}",
-        "Shape": f"{model.depth} layers of width {model.width}, context {model.context:,}, vocabulary {model.vocab:,}",
+        "Shape": f"{model.depth} layers of width {model.width}, context {model.context:,}",
+        "Vocabulary": f"{model.vocab:,}",
         "Training": f"{facts['tokens']:,} tokens in {facts['steps']:,} steps",
         "Compute": f"{clock(facts['seconds'])} on {facts['hardware']}, in {facts['precision']}",
         "Branched from": plan.parent,
@@ -81,8 +82,8 @@ def _card(run: Run, facts: dict[str, Any]) -> str:
         [
             "---\nlanguage: en\npipeline_tag: text-generation\ntags: [erstwhile, vintage]\n---\n",
             "# A vintage language model\n",
-            "A base model, trained from scratch with Erstwhile. It continues text, and repeats the beliefs and",
-            "prejudices of its sources.\n",
+            "A base model, trained from scratch with Erstwhile. It continues text, and repeats the",
+            "beliefs and prejudices of its sources.\n",
             "| | |\n| --- | --- |",
             *(f"| {name} | {_cell(value)} |" for name, value in rows.items() if value),
             "\n| Source | From | Vintage | Tokens | Epochs |\n| --- | --- | --- | --: | --: |",

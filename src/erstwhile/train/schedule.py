@@ -8,7 +8,7 @@ FIRST_MOMENTUM, LAST_MOMENTUM, MOMENTUM_RISE_STEPS = 0.85, 0.9, 400
 
 
 def decay_start(schedule: ScheduleSettings) -> float:
-    return {"cosine": schedule.warmup, "constant": 1.0}.get(schedule.shape, 1 - schedule.decay)
+    return {"cosine": schedule.warmup, "constant": 1.0}.get(schedule.shape, round(1 - schedule.decay, 12))
 
 
 def _decayed(schedule: ScheduleSettings, progress: float) -> float:

@@ -54,10 +54,10 @@ class OptimizerSettings(Settings):
     """Under Muon, that of the embedding tables."""
     head_lr: float | None = Field(None, gt=0)
     """Under Muon, that of the output layer."""
-    momentum: float = Field(0.95, ge=0, lt=1)
+    momentum: float = Field(0.9, ge=0, lt=1)
     """Muon's momentum."""
     scheduled_momentum: bool = False
-    """Raise Muon's momentum from 0.85 at the start, and ease it to 0.9 through the decay."""
+    """Raise Muon's momentum from 0.85 at the start, and bring it to 0.9 through the decay."""
     weight_decay: float | None = Field(None, ge=0)
     """By default it grows with the number of epochs."""
     clip: float | None = Field(None, gt=0)
@@ -175,6 +175,8 @@ class TrainSettings(RunSettings):
     """Tokens in a step: a multiple of the context."""
     dropout: float | None = Field(None, ge=0, lt=1)
     """By default none, unless the text is repeated many times."""
+    bigram_start: bool = True
+    """Start an untied model from counts of which token follows which. The counting is part of the budget."""
     sampled_softmax: bool = True
     """Score only part of the vocabulary until near the end."""
     short_rows: bool = True

@@ -51,24 +51,24 @@ def conduct(out: Path, settings: TrainSettings, prepare: Prepare) -> Outcome:
     """`prepare` claims the run folder and fills it. Under torchrun only the first process calls it."""
     require_trackers(settings.watch.trackers)
     run = Run(out)
-    with join_processes(settings.machine.device) as processes:
-        with prepare(processes) if processes.leads else nullcontext() as output:
-            if output:
-                (out / STOP_FILE).unlink(missing_ok=True)
-            processes.wait()
-            if run.manifest.fingerprint:
-                say(f"The run in {out} is finished already.")
-                facts = run.manifest.facts
-                return Outcome(**facts, resumed_from=facts["steps"], finished=True, model=run.model_path)
+    with (
+        join_processes(settings.machine.device) as processes,
+        prepare(processes) if processes.leads else nullcontext() as output,
+    ):
+        if output:
+            (out / STOP_FILE).unlink(missing_ok=True)
+        processes.wait()
+        if not run.manifest.fingerprint:
             return _sit(run, settings, processes, output)
+        say(f"The run in {out} is finished already.")
+        facts = run.manifest.facts
+        return Outcome(**facts, resumed_from=facts["steps"], finished=True, model=run.model_path)
 
 
 def _sit(run: Run, settings: TrainSettings, processes: Processes, output: Output | None) -> Outcome:
     plan, tokenizer = run.plan, run.tokenizer
     sources = {name: run.tokens(name) for name in (MAIN, *settings.sources)}
-    opening = settings.mixture[0].shares
-    frequencies = sum(share * sources[name].frequencies(plan.model.vocab) for name, share in opening.items())
-    engine = Engine(plan, settings, processes, frequencies)  # type: ignore[arg-type]
+    engine = Engine(plan, settings, processes)
     where = f"{processes.count} x " * (processes.count > 1) + device_name(processes.device)
     parameters = count_parameters(plan.model)
     say(
