@@ -49,7 +49,7 @@ def surname(author):
 
 
 def sources(folder):
-    with open(folder / "manifest.csv", encoding="utf-8", newline="") as rows:
+    with (folder / "manifest.csv").open(encoding="utf-8", newline="") as rows:
         return [
             Source(folder / row["file"], int(row["year"]), surname(row["author"]), row["subject"])
             for row in csv.DictReader(rows)

@@ -10,17 +10,19 @@ import pyarrow as pa
 
 from erstwhile.artifacts import fingerprint, fingerprint_file
 from erstwhile.era import odds, period
-from erstwhile.era.evidence import EVIDENCE, ODDS_UNIT, PASSAGE, Marks, Positions
+from erstwhile.era.evidence import EVIDENCE, MARK, ODDS_UNIT, PASSAGE, Marks, Positions, excerpts
 from erstwhile.era.lexicon import LEXICON_FILES, Term, own_terms, shipped_terms
 from erstwhile.era.passages import split_passages
-from erstwhile.era.phrases import Phrases
+from erstwhile.era.phrases import IN_ALLOWED, Phrases
 from erstwhile.era.settings import EraSettings
 from erstwhile.era.weights import Weights, load_weights
 from erstwhile.era.years import find_addresses, find_years
 from erstwhile.errors import require_path
 from erstwhile.words import Bytes, Words, as_bytes, split
 
-VERSION = 2
+CONTEXT = 40
+"""The bytes stored on each side of a mark, since a dropped document's text is not kept."""
+VERSION = 4
 """Raise it when a scan of the same text would store something else."""
 
 
@@ -44,10 +46,13 @@ class Detector:
     def scan(self, data: Bytes, offsets: Positions, words: Words) -> pa.StructArray:
         """Evidence for each document `data[offsets[i]:offsets[i + 1]]`, given the words of `data`."""
         passages = split_passages(data, offsets)
-        terms, allowed = self._phrases.find(data, words)
-        novelty, prose, telling = odds.score(self._weights, data, words, passages, allowed)
+        terms, within = self._phrases.find(data, words, passages)
+        allowed = within == IN_ALLOWED
+        novelty, prose, telling = odds.score(self._weights, data, words, passages, within)
         years = find_years(data, words, passages, allowed)
-        marks = _by_document([terms, years, find_addresses(data, words, passages, allowed), telling], offsets)
+        marks = _by_document(
+            [terms, years, find_addresses(data, words, passages, allowed), telling], data, offsets
+        )
         rounded = np.rint(np.hstack([novelty, prose]) / ODDS_UNIT).astype(np.int16)
         columns = [np.diff(passages.bounds).astype(np.int32), passages.roles, *rounded.T]
         described = pa.StructArray.from_arrays(columns, fields=list(PASSAGE))
@@ -79,15 +84,23 @@ def _detector(own: tuple[Term, ...], lexicon: bool, census: Path | None, _change
     return Detector(own, lexicon, census)
 
 
-def _by_document(found: Sequence[Marks], offsets: Positions) -> pa.ListArray:
-    starts, ends, kinds, years, tiers = (
-        np.concatenate([marks[column] for marks in found]) for column in range(5)
+def _by_document(found: Sequence[Marks], data: Bytes, offsets: Positions) -> pa.ListArray:
+    *numbers, terms = zip(*found, strict=True)
+    order = np.argsort(np.concatenate(numbers[0]), kind="stable")
+    starts, ends, kinds, years, tiers = (np.concatenate(column)[order] for column in numbers)
+    firsts = np.searchsorted(starts, offsets)
+    origins, limits = (np.repeat(edges, np.diff(firsts)) for edges in (offsets[:-1], offsets[1:]))
+    contexts = excerpts(data, np.maximum(starts - CONTEXT, origins), np.minimum(ends + CONTEXT, limits))
+    columns = (
+        starts - origins,
+        ends - origins,
+        kinds,
+        years,
+        tiers,
+        pa.concat_arrays(terms).take(order),
+        contexts,
     )
-    order = np.argsort(starts, kind="stable")
-    firsts = np.searchsorted(starts[order], offsets)
-    origins = np.repeat(offsets[:-1], np.diff(firsts))
-    terms = pa.concat_arrays([marks.term for marks in found]).take(order)
-    marks = Marks(
-        starts[order] - origins, ends[order] - origins, kinds[order], years[order], tiers[order], terms
+    typed = [pa.array(column).cast(field.type) for column, field in zip(columns, MARK, strict=True)]
+    return pa.ListArray.from_arrays(
+        firsts.astype(np.int32), pa.StructArray.from_arrays(typed, fields=list(MARK))
     )
-    return pa.ListArray.from_arrays(firsts.astype(np.int32), marks.to_arrow())

@@ -28,6 +28,7 @@ MARK = pa.struct(
         ("year", pa.int16()),
         ("tier", pa.int8()),
         ("term", pa.string()),
+        ("context", pa.binary()),
     ]
 )
 _ODDS = [(f"{statistic}_{era}", pa.int16()) for statistic in ("novelty", "prose") for era in ERAS]
@@ -46,10 +47,6 @@ class Marks(NamedTuple):
     year: NDArray[np.integer]
     tier: NDArray[np.integer]
     term: pa.Array
-
-    def to_arrow(self) -> pa.StructArray:
-        columns = [pa.array(column, field.type) for column, field in zip(self, MARK, strict=True)]
-        return pa.StructArray.from_arrays(columns, fields=list(MARK))
 
 
 def excerpts(data: Bytes, starts: NDArray[np.integer], ends: NDArray[np.integer]) -> pa.LargeBinaryArray:

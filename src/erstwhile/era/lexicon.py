@@ -2,7 +2,8 @@
 
 A line of the shipped lexicon is `YEAR: term; term? (older sense); term??`. The year is the first in which
 the term could be printed in its later sense. No question mark is tier 1: it had no earlier use. One is
-tier 2: earlier uses are rare. Two are tier 3: an older sense is common.
+tier 2: earlier uses are rare. Two are tier 3: an older sense is common. A tier 2 term falls to tier 3
+where a word of its older sense stands near it.
 """
 
 import csv

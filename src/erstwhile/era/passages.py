@@ -20,7 +20,8 @@ PIECE = 1200
 
 _HEADING = (
     r"^\s*(#{1,6} [^\n]{1,100}|[^a-z\n\x80-\xff\"']{0,8}[A-Z][^a-z\n!?]{0,70}"
-    r"|(?i:chapter|book|part|act|canto|letter|lecture) ([0-9]+|[IVXLC]+|(?i:one|first|the first))\b[^\n]{0,80})\s*$"
+    r"|(?i:chapter|book|part|act|canto|letter|lecture) ([0-9]+|[IVXLC]+|(?i:one|first|the first))\b"
+    r"[^\n]{0,80})\s*$"
 )
 _NOTE_HEADING = (
     r"(?i)^[\s#*_\[]*(an? |the )?([a-z]+('|\xe2\x80\x99)s? )?"

@@ -11,10 +11,27 @@ from numpy.typing import NDArray
 
 from erstwhile.era.evidence import TERM, Flags, Marks, Positions
 from erstwhile.era.lexicon import ALLOWED, MAX_WORDS, Term
+from erstwhile.era.passages import Passages
 from erstwhile.era.period import period_words
-from erstwhile.words import CAPITAL, LOWER, NUMBER, Bytes, Hashes, Index, Offsets, Words, combine, find, split
+from erstwhile.words import (
+    CAPITAL,
+    LOWER,
+    NUMBER,
+    Bytes,
+    Hashes,
+    Index,
+    Offsets,
+    Words,
+    combine,
+    find,
+    hash_words,
+    split,
+)
+
+IN_ALLOWED, IN_OLDER_SENSE = 1, 2
 
 _FILTER_BITS = 18
+_CUE_REACH = 30
 _NAME = re.compile(r"[A-Z]\w+")
 _PEOPLES = ("ist", "ite", "ik", "ian", "zi", "li", "ni", "lin", "irt")
 _PUNCTUATED = re.compile(r"[^\w \-]")
@@ -42,7 +59,7 @@ class Phrases:
         firsts = np.searchsorted(words.starts, np.cumsum([0] + [len(form) + 1 for form in encoded]))
         table = period_words()
         ordinary = np.append(table.proofread, 0)[table.index.find(words.hashes)] > 0
-        ordinary |= words.ends - words.starts < 5
+        ordinary |= words.ends - words.starts < 4
         cased = np.array([is_shipped for is_shipped, *_ in forms], np.bool_)
         beginnings, shapes = _compile(words.hashes, words.shapes, firsts, ordinary, cased)
         whole = beginnings[firsts[1:] - 1]
@@ -50,18 +67,33 @@ class Phrases:
         self._rows = np.array([row for _, _, row, _ in forms], np.int64)
         self._shapes = shapes
         self._punctuated = np.array([bool(_PUNCTUATED.search(form)) for *_, form in forms], np.bool_)
+        self._has_cues = np.array(
+            [term.tier == 2 and bool(term.older_sense) for term in self.terms], np.bool_
+        )
+        cues = [
+            (row, form)
+            for row in np.flatnonzero(self._has_cues)
+            for word in re.findall(r"\w{4,}", self.terms[row].older_sense.lower())
+            for form in _forms(word)
+            if word not in self.terms[row].text.lower()
+        ]
+        self._cues = combine(
+            np.array([row for row, _ in cues], np.uint64), hash_words(word for _, word in cues)
+        )
         self._filter = np.zeros(1 << _FILTER_BITS, np.bool_)
         self._filter[_slot(beginnings[firsts[:-1]])] = True
 
-    def find(self, data: Bytes, words: Words) -> tuple[Marks, Flags]:
-        """The terms in a text, and which of its words lie within an allowed one."""
+    def find(self, data: Bytes, words: Words, passages: Passages) -> tuple[Marks, Bytes]:
+        """The terms in a text, and for each of its words IN_ALLOWED, IN_OLDER_SENSE or 0."""
         tables = self._filter, self._index.slots, self._index.keys, self._shapes, self._punctuated
         first, last, form, shouted = _find(data, *words, *tables).T
         rows = self._rows[form]
         tiers = self._tiers[rows]
-        allowed = np.zeros(len(words.hashes), np.bool_)
-        for offset in range(MAX_WORDS):
-            allowed[np.minimum(first + offset, last)[tiers == ALLOWED]] = True
+        tiers[self._in_older_sense(rows, first, words, passages)] = 3
+        within = np.zeros(len(words.hashes), np.uint8)
+        for tier, state in ((3, IN_OLDER_SENSE), (ALLOWED, IN_ALLOWED)):
+            chosen = tiers == tier
+            within[np.minimum(first[chosen, None] + np.arange(MAX_WORDS), last[chosen, None])] = state
         found = tiers != ALLOWED
         first, last, rows = first[found], last[found], rows[found]
         tiers = np.minimum(tiers + shouted, 3)[found]
@@ -69,7 +101,15 @@ class Phrases:
         marks = Marks(
             words.starts[first], words.ends[last], kinds, self._years[rows], tiers, self._names.take(rows)
         )
-        return marks, allowed
+        return marks, within
+
+    def _in_older_sense(self, rows: Positions, at: Positions, words: Words, passages: Passages) -> Positions:
+        """Which matches have a word of their older sense near them, as "robot" may have "peasants"."""
+        doubtful = np.flatnonzero(self._has_cues[rows])
+        first, end = np.searchsorted(words.starts, passages.around(words.starts[at[doubtful]]))[..., None]
+        near = np.clip(at[doubtful, None] + np.arange(-_CUE_REACH, _CUE_REACH + 1), first, end - 1)
+        keys = combine(rows[doubtful].repeat(near.shape[1]).astype(np.uint64), words.hashes[near.ravel()])
+        return doubtful[np.isin(keys, self._cues).reshape(near.shape).any(axis=1)]
 
 
 def _forms(text: str) -> Iterator[str]:

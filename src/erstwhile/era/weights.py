@@ -16,10 +16,10 @@ from erstwhile.errors import UserError
 from erstwhile.words import Index, combine, hash_words
 
 # The columns of a word's weights. The first two have one for each era.
-NOVELTY, PROSE, MODERN, DAMPING = 0, len(ERAS), 2 * len(ERAS), 2 * len(ERAS) + 1
+NOVELTY, PROSE, MODERN, WEIGHT = 0, len(ERAS), 2 * len(ERAS), 2 * len(ERAS) + 1
 
 # Below these frequencies, a count says little.
-RARE_NOW, RARE_THEN, RARE_IN_PROSE = 2e-8, 3e-8, 3e-6
+RARE_NOW, RARE_THEN, RARE_IN_PROSE = 2e-8, 1.3e-8, 3e-6
 LATER_PROSE_SHARE = 0.4
 """wordfreq is mostly the web and subtitles. It is drawn this far toward later books and speeches."""
 CENSUS_DOCUMENTS = 3
@@ -59,8 +59,9 @@ def load_weights(census: Path | None = None) -> Weights:
     # What modern English lacks is old spelling, dialect or a misreading.
     novelty = np.where(modern > 0, novelty, np.minimum(novelty, 0))
     novelty[:, -1] = 0
-    damping = np.where(modern > 1e-3, 0.7, 1)
-    of_words = np.stack([*novelty, *prose, now[1], damping], axis=1, dtype=np.float32)
+    # The commonest words go by genre more than by date. One that neither side knows says nothing.
+    weight = np.select([modern > 1e-3, (modern > 0) | (novelty[-1] < -0.3)], [0.7, 1.0], 0.0)
+    of_words = np.stack([*novelty, *prose, now[1], weight], axis=1, dtype=np.float32)
 
     of_pairs = np.zeros((table.column("pairs").shape[1] + 1, len(ERAS)), np.float32)
     of_pairs[:-1] = table.column("pair_odds").T * (LOG_UNIT / 2)
@@ -86,7 +87,7 @@ def _census_frequencies(path: Path, index: Index) -> Floats:
                 totals[era] += rows["count"].to_numpy().sum()
     except (pa.ArrowException, KeyError, OSError):
         raise UserError(
-            f"{path} is not a census of words. Write one with `erstwhile corpus census DIR --out {path.stem}.parquet`."
+            f"{path} is not a census of words. Write one with `erstwhile corpus census DIR --out FILE`."
         ) from None
     # In a small corpus, a few uses would make any word look common.
     return ((documents >= CENSUS_DOCUMENTS) * counts / (totals + 1e6)).astype(np.float32)

@@ -24,7 +24,7 @@ _DATED_BEFORE = (
     r"|born|died|eds?\.|editor|press|inc\.|ltd\.)[,:]?( \(c\))?|\xc2\xa9|\b(early|late|mid))[\s-]*$"
 )
 _TIMED_BEFORE = r"(?i)\b(in|since|until|till|during|before|after|circa|throughout)\s+$"
-_RATIO_BEFORE = r"(?i)\b(1|one|times|parts?) in $"
+_RATIO_BEFORE = r"(?i)\b(1|parts?) in $"
 _SPAN_BEFORE = rf"\b(1[5-9]|20)\d\d ?{_DASH} ?$|(?i:\b(from|between)) (1[5-9]|20)\d\d (to|and) $"
 _LABEL_BEFORE = (
     r"(?i)(\b(nos?|numbers?|pp?|pages?|par|paras?|paragraphs?|secs?|sect|sections?|arts?|articles?|lines?|ll?|vv?"
@@ -32,13 +32,13 @@ _LABEL_BEFORE = (
     r"|b\. ?c|a\. ?m|mundi)\.?|\xc2[\xa3\xa7\xb6]\.?|[$#=+*/^])"
     rf"\s*(\d+\.?(,| and| to|{_DASH}) ?)*$|\d[.,]$|[a-z]$"
 )
-_COUNT_AFTER = (
-    r"^([.,/]\d|\s?(%|\xc2\xb0|[=+*]|B\. ?C|BC\b|A\. ?M\b|[lL]\.)|[\s-]+(?i:men|feet|foot|ft|yards|yds|miles|inches"
-    r"|fathoms|toises|leagues|paces|met(re|er)s|kilo\w+|acres|square|cubic|pounds|lbs?|tons|grains|grammes|grams"
-    r"|ounces|gallons|bushels|barrels|dollars|francs|livres|guineas|crowns|degrees|deg|years|days|hours|minutes"
-    r"|seconds|times|parts|cases|instances|persons|souls|inhabitants|horses?|head|copies|volumes|pages|species"
-    r"|revolutions|volts|units|of|before christ)\b)"
+_UNITS = (
+    "men|feet|foot|ft|yards|yds|miles|inches|fathoms|toises|leagues|paces|met(re|er)s|kilo[a-z]+|acres|square"
+    "|cubic|pounds|lbs?|tons|grains|grammes|grams|ounces|gallons|bushels|barrels|dollars|francs|livres"
+    "|guineas|crowns|degrees|deg|years|days|hours|minutes|seconds|times|parts|cases|instances|persons|souls"
+    "|inhabitants|horses?|head|copies|volumes|pages|species|revolutions|volts|units|of|before christ"
 )
+_COUNT_AFTER = rf"^([.,/]\d|\s?(%|\xc2\xb0|[=+*]|B\. ?C|BC\b|A\. ?M\b|[lL]\.)|[\s-]+(?i:{_UNITS})\b)"
 _PLURAL_AFTER = r"^\s+([a-z]+ )?([a-z]{2,}[^aisu\W]s|women|children|people|infantry|cavalry|killed|wounded)\b"
 _FORESEEN_BEFORE = r"(?i)\b(will|shall|payable|redeemable|due|expires?|matur(e|es|ing)|next)\b[^.;]*$"
 _FORESEEN_AFTER = r"(?i)^[^.;]*\b(will|shall)\b"
@@ -58,14 +58,14 @@ def find_years(data: Bytes, words: Words, passages: Passages, allowed: Flags) ->
 
     counted = matches(after, _COUNT_AFTER)
     dated = matches(before, _DATED_BEFORE) & ~matches(after, r"^([.,]\d{3}|\s?(B\. ?C|BC\b|of the world))")
-    labelled = matches(before, _LABEL_BEFORE) & ~dated
+    labelled = matches(before, f"{_LABEL_BEFORE}|{_RATIO_BEFORE}") & ~dated
     plain = (
         matches(before, f"{_TIMED_BEFORE}|{_SPAN_BEFORE}")
         | (matches(before, r"[^\d\s]\s*\((?:[bcd]\. ?)?$|\([A-Z][^()\d]+, $") & matches(after, r"^\)"))
         | (matches(before, r"(?i)\bthe $") & matches(after, r"^('|\xe2\x80\x99)?s\b"))
     )
     # 2000 is far more often a round number than a year.
-    certain = dated | (plain & ~counted & ~matches(before, _RATIO_BEFORE) & (values != 2000))
+    certain = dated | (plain & ~counted & (values != 2000))
     in_prose = matches(before, r"[A-Za-z]{2}[,:]? $|^$") & ~matches(
         after, rf"{_PLURAL_AFTER}|^\.?\s*\d|^[A-Za-z]"
     )
