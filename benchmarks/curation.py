@@ -89,7 +89,7 @@ def main():
         else:
             source = options.books
         small = folder / "small.jsonl"
-        write(small, [(1800, "This build only fills the cache of compiled code.")])
+        write(small, [(1800, "The road ran down between high hedges to the ford.")])
         build(small, folder / "small", options.cutoff, 1)
         first = build(source, folder / "corpus", options.cutoff, options.workers)
         again = build(source, folder / "corpus", options.cutoff - 1, options.workers)

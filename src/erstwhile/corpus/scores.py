@@ -53,6 +53,7 @@ LEAST_LANGUAGE_CUES = 8
 LEAST_SUBJECT_SHARE = 0.002
 
 _BREAKS = np.isin(np.arange(256), list(b"!#$%&*,.0123456789:;<>?@\\^|~"))
+_SMALL = np.isin(np.arange(256), range(ord("a"), ord("z") + 1))
 # Old printers used u and v, and i and j, as one letter each. 0 is a word's edge.
 _LETTERS = np.arange(256) & 31
 _LETTERS[list(b"vVjJyY")] = _LETTERS[list(b"uuiiii")]
@@ -60,7 +61,7 @@ _LETTERS[list(b"vVjJyY")] = _LETTERS[list(b"uuiiii")]
 
 class _Tables(NamedTuple):
     log_prior: Floats
-    """By row of the period table. The last entry serves unknown words, whose row is -1."""
+    """For unknown words, and then for each row of the period table."""
     cue: Bytes
     cue_slots: Offsets
     cue_keys: Hashes
@@ -137,12 +138,13 @@ def _stated_subject(stated: str) -> str | None:
 @cache
 def _tables() -> _Tables:
     period = period_words()
-    counts = np.append(period.proofread, 0) + 0.5
+    counts = np.append(0, period.proofread) + 0.5
     lists = [*LANGUAGES.values(), *(cues for _, cues in SUBJECTS.values())]
     labels = np.array([label for label, cues in enumerate(lists, 1) for _ in cues.split()], np.uint8)
     cues = Index(hash_words(" ".join(lists).split()))
     cue = np.zeros(len(counts), np.uint8)
-    cue[period.index.find(cues.keys)] = labels
+    cue[period.index.find(cues.keys) + 1] = labels
+    cue[0] = 0
 
     common = " ".join(np.array(period.words, object)[period.proofread >= 10])
     letters = _LETTERS[as_bytes(f" {common} ".encode("ascii", "ignore"))]
@@ -172,37 +174,40 @@ def _measure(
     cues: Offsets,
 ) -> None:
     for document in range(len(sums)):
-        own, counts = sums[document], cues[document]
-        letter_words = word_bytes = 0
-        total = tokens = 0.0
-        for word in range(edges[document], edges[document + 1]):
-            length, shape, prior = ends[word] - starts[word], shapes[word], log_prior[rows[word]]
+        letter_words = word_bytes = broken = tokens = 0
+        total = more_tokens = 0.0
+        # Unsigned indices spare Numba a test for negative ones.
+        for place in range(edges[document], edges[document + 1]):
+            word = np.uint32(place)
+            end, shape, row = np.uint32(ends[word]), shapes[word], np.uint32(rows[word] + 1)
+            length, prior = ends[word] - starts[word], log_prior[row]
             word_bytes += length
             if shape & NUMBER:
                 tokens += (length + 2) // 3
                 continue
             letter_words += 1
-            if _BREAKS[data[ends[word]]] and length > 1 and 97 <= data[ends[word] + 1] <= 122:
-                own[BROKEN] += 1
             total += prior
+            broken += _BREAKS[data[end]] & (length > 1) & _SMALL[data[end + np.uint32(1)]]
             if prior >= whole_token:
                 tokens += 1
-                counts[cue[rows[word]]] += 1
+                cues[np.uint32(document), cue[row]] += 1
                 continue
-            tokens += max(1.0, length / BYTES_A_TOKEN)
-            label = find(cue_slots, cue_keys, hashes[word])
-            if label >= 0:
-                counts[cue_labels[label]] += 1
+            more_tokens += max(1.0, length / BYTES_A_TOKEN)
+            label = -1
+            if row == 0:
+                label = find(cue_slots, cue_keys, hashes[word])
+            cues[document, cue_labels[label] if label >= 0 else cue[row]] += 1
             if shape & NON_ASCII:
-                own[FOREIGN] += data[starts[word]] >= 0xCE
-            elif prior == log_prior[-1] and length > 1:
+                sums[document, FOREIGN] += data[starts[word]] >= 0xCE
+            elif prior == log_prior[0] and length > 1:
                 mixed = shape & (LOWER | INNER_CAPITAL) == LOWER | INNER_CAPITAL
-                if mixed or not _is_plausible(data[starts[word] : ends[word]], plausible):
-                    own[MISSHAPEN] += 1
+                if mixed or not _is_plausible(data[starts[word] : end], plausible):
+                    sums[document, MISSHAPEN] += 1
                 elif not shape & CAPITAL:
-                    own[STRANGE] += 1
-        own[LETTER_WORDS], own[WORD_BYTES] = letter_words, word_bytes
-        own[LOG_PRIOR], own[TOKENS] = total, tokens
+                    sums[document, STRANGE] += 1
+        sums[document, LETTER_WORDS], sums[document, WORD_BYTES] = letter_words, word_bytes
+        sums[document, LOG_PRIOR], sums[document, TOKENS] = total, tokens + more_tokens
+        sums[document, BROKEN] = broken
 
 
 @njit(cache=True)
