@@ -48,8 +48,9 @@ def report(name, tokenizer):
     taken = sum(lengths) - sum(map(len, loader.gi_frame.f_locals["doc_buffer"]))
     too_long = sum(length > CONTEXT + 1 for length in lengths)
     print(
-        f"{name}: {1 - ROWS * (CONTEXT + 1) / taken:.1%} of tokens cropped; {too_long} of {len(lengths):,} pieces "
-        f"too long for a row; the mean token is in a piece of {sum(n * n for n in lengths) / sum(lengths):.0f}"
+        f"{name}: {1 - ROWS * (CONTEXT + 1) / taken:.1%} of tokens cropped; "
+        f"{too_long} of {len(lengths):,} pieces too long for a row; "
+        f"the mean token is in a piece of {sum(n * n for n in lengths) / sum(lengths):.0f}"
     )
 
 

@@ -11,7 +11,7 @@ from erstwhile.corpus.store import Corpus
 def shared_folder(corpus: Corpus) -> str:
     """The beginning that every kept document's `source` has, up to a separator."""
     extremes = [pc.min_max(batch["source"]).as_py() for batch in corpus.batches("documents", ["source"])]
-    shared = commonprefix([path for pair in extremes for path in pair.values()])  # noqa: RUF071
+    shared: str = commonprefix([path for pair in extremes for path in pair.values()])  # noqa: RUF071
     return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from erstwhile.corpus.explore.history import word_history
 from erstwhile.corpus.explore.search import Search
+from erstwhile.errors import UserError
 
 SEARCH = [sys.executable, "-m", "erstwhile", "corpus", "search"]
 
@@ -58,3 +59,10 @@ def test_a_read_only_corpus_names_the_cure_and_the_cure_works(search_read_only, 
 def test_a_read_only_corpus_that_has_its_index_is_searched(search_read_only, corpus):
     Search(corpus)
     assert "followed the ship" in search_read_only().stdout
+
+
+def test_a_damaged_index_names_the_cure(corpus):
+    Search(corpus)
+    next(corpus.glob("explore/search-*/meta.json")).write_text("{")
+    with pytest.raises(UserError, match="Delete"):
+        Search(corpus)

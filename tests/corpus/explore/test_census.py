@@ -70,6 +70,8 @@ def test_a_history_agrees_with_a_plain_count(scattered, phrase):
     assert history.words == sum(row[3] for row in count_plainly(scattered, 1))
     assert len({use.id for use in history.uses}) == 3
     assert history.uses[0].year // 10 * 10 == min(row[2] for row in rows)
+    every = word_history(scattered, phrase, uses=10_000).uses
+    assert (len(every), every[0].year) == (history.count, history.uses[0].year)
 
 
 def test_an_interrupted_census_counts_only_what_is_missing(scattered, monkeypatch):

@@ -1,8 +1,11 @@
 import lxml.html
 import pytest
 
+from erstwhile.corpus.build import build_corpus
 from erstwhile.corpus.explore.report import waterfall, write_report
+from erstwhile.corpus.settings import CorpusSettings
 from erstwhile.corpus.store import Corpus
+from erstwhile.era.settings import EraSettings
 from erstwhile.errors import UserError
 
 
@@ -36,3 +39,13 @@ def test_only_a_report_is_replaced_unasked(corpus_of, tmp_path):
     first = write_report(corpus, page, overwrite=True).read_text()
     assert "cutoff unverified" in first
     assert write_report(corpus, page) == page
+
+
+def test_the_page_shows_costly_terms_in_context_and_planted_recall(built, tmp_path):
+    settings = CorpusSettings(cutoff=1899, anachronisms=EraSettings(plant=8))
+    planted = build_corpus([built.parent / "shelf"], tmp_path / "planted", settings, workers=1).facts[
+        "planted"
+    ]
+    page = lxml.html.parse(write_report(tmp_path / "planted")).getroot()
+    assert "ISBN" in page.xpath("//mark/text()")
+    assert f"{planted['caught']} were caught" in page.text_content()

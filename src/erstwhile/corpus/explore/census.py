@@ -140,7 +140,8 @@ def _by_phrase(batch: pa.Table) -> pa.Table:
 
 
 def _written(batches: Iterable[pa.Table], out: Path) -> Iterator[pa.Table]:
-    with atomic(out) as scratch, pq.ParquetWriter(scratch, SCHEMA, compression="zstd") as file:
+    options = {"compression": "zstd", "use_dictionary": SCHEMA.names[1:], "write_statistics": False}
+    with atomic(out) as scratch, pq.ParquetWriter(scratch, SCHEMA, **options) as file:
         for batch in batches:
             file.write_table(batch)
             yield batch
@@ -154,7 +155,8 @@ def _read(part: Path, name: str) -> pa.Table:
 def _keyed(part: Path) -> tuple[pa.Table, Hashes]:
     """The rows of one stretch, and a hash of each one's phrase."""
     counts, vocabulary = _read(part, "counts"), _read(part, "words")["word"]
-    hashes, keys = hash_words(vocabulary.to_pylist()), np.zeros(len(counts), np.uint64)
+    hashes = hash_words(vocabulary.to_pylist())
+    keys: Any = np.zeros(len(counts), np.uint64)
     for place in counts.column_names[: counts.column_names.index("cell")]:
         keys = combine(keys, hashes[counts[place].to_numpy()])
     return _spelt_out(counts, vocabulary, _read(part, "cells")), keys

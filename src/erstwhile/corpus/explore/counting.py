@@ -35,6 +35,12 @@ class Stretch(NamedTuple):
         table = table.drop_columns("source").append_column("source", sources)
         return table.append_column("decade", pa.array(table["year"].to_numpy() // 10 * 10))
 
+    def within(self, decade: int) -> "Stretch":
+        """The row groups that have a document of this decade."""
+        with pq.ParquetFile(self.file) as file:
+            years = {group: file.read_row_group(group, ["year"])["year"].to_numpy() for group in self.groups}
+        return Stretch(self.file, [group for group in years if (years[group] // 10 * 10 == decade).any()])
+
 
 class Text(NamedTuple):
     """The words of some documents, in one run."""

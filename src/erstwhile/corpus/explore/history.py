@@ -106,52 +106,53 @@ def _scan(census: Census, words: list[str], hashes: Hashes) -> Iterator[pa.Table
 
 
 def _uses(census: Census, by_stretch: dict[int, pa.Table], hashes: Hashes, limit: int) -> list[Use]:
-    years: dict[int, set[int]] = defaultdict(set)
+    places: dict[int, list[int]] = defaultdict(list)
     for place, rows in by_stretch.items():
         for decade in rows["decade"].unique().to_pylist():
-            years[decade].add(place)
-    if not years or not limit:
+            places[decade].append(place)
+    if not places or not limit:
         return []
-    decades = sorted(years)
+    decades = sorted(places)
     chosen = [decades[at] for at in np.unique(np.linspace(0, len(decades) - 1, limit).round().astype(int))]
-    # The earliest use may be in any stretch that has its decade. For later decades a few stretches will do.
-    wanted: dict[int, list[int]] = defaultdict(list)
-    for decade in chosen:
-        for place in sorted(years[decade])[: None if decade == chosen[0] else -(-limit // len(chosen))]:
-            wanted[place].append(decade)
-    found = [use for place in wanted for use in _read_uses(census, place, wanted[place], hashes, limit)]
-    found.sort(key=lambda pair: (pair[0], pair[1].year))
-    turns: dict[int, int] = defaultdict(int)
+    share = -(-limit // len(chosen))
     ranked = []
-    for repeat, use in found:
-        turns[use.year // 10] += 1
-        ranked.append((repeat, turns[use.year // 10], use))
+    for decade in chosen:
+        # Only the first decade is searched to the end, and then only where an earlier use may lie.
+        first = decade == chosen[0]
+        floors = {place: _first_year(census, place, decade) if first else 9999 for place in places[decade]}
+        found: list[tuple[int, Use]] = []
+        for place in sorted(floors, key=floors.__getitem__):
+            if sum(not repeat for repeat, _ in found) >= share and found[0][1].year <= floors[place]:
+                break
+            found += _read_uses(census, place, decade, hashes, limit)
+            found.sort(key=lambda pair: (pair[0], pair[1].year))
+        ranked += [(repeat, turn, use) for turn, (repeat, use) in enumerate(found)]
     ranked.sort(key=lambda entry: entry[:2])
     return sorted((use for *_, use in ranked[:limit]), key=lambda use: use.year)
 
 
+def _first_year(census: Census, place: int, decade: int) -> int:
+    years = census.stretches[place].read(census.shared_folder)["year"].to_numpy()
+    return int(years[years >= decade].min())
+
+
 def _read_uses(
-    census: Census, place: int, decades: list[int], hashes: Hashes, limit: int
+    census: Census, place: int, decade: int, hashes: Hashes, limit: int
 ) -> Iterator[tuple[int, Use]]:
-    """The earliest uses of each decade in a stretch, each with how many precede it in its document."""
-    table = census.stretches[place].read(
-        census.shared_folder, "id", "title", "first_page", "page_starts", "text"
-    )
-    for decade in decades:
-        documents = table.filter(pc.equal(table["decade"], decade))
-        text = Text.of(documents["text"])
-        places = _occurrences(text, hashes)
-        owners = text.owners[places]
-        repeats = np.arange(len(places)) - np.searchsorted(owners, owners)
-        for at in np.lexsort([documents["year"].to_numpy()[owners], repeats])[:limit]:
-            document = documents.drop_columns("text").slice(owners[at], 1).to_pylist()[0]
-            start, end = (
-                int(text.words.starts[places[at]]),
-                int(text.words.ends[places[at] + len(hashes) - 1]),
-            )
-            page = page_at(document, start - text.batch.offsets[owners[at]])
-            context = _context(text.batch.data.data, start, end)
-            yield int(repeats[at]), Use(document["id"], document["title"], document["year"], page, *context)
+    """The earliest uses of a decade in a stretch, each with how many precede it in its document."""
+    columns = "id", "title", "first_page", "page_starts", "text"
+    documents = census.stretches[place].within(decade).read(census.shared_folder, *columns)
+    documents = documents.filter(pc.equal(documents["decade"], decade))
+    text = Text.of(documents["text"])
+    places = _occurrences(text, hashes)
+    owners = text.owners[places]
+    repeats = np.arange(len(places)) - np.searchsorted(owners, owners)
+    for at in np.lexsort([documents["year"].to_numpy()[owners], repeats])[:limit]:
+        document = documents.drop_columns("text").slice(owners[at], 1).to_pylist()[0]
+        start, end = int(text.words.starts[places[at]]), int(text.words.ends[places[at] + len(hashes) - 1])
+        page = page_at(document, start - text.batch.offsets[owners[at]])
+        context = _context(text.batch.data.data, start, end)
+        yield int(repeats[at]), Use(document["id"], document["title"], document["year"], page, *context)
 
 
 def _context(data: memoryview, start: int, end: int) -> tuple[str, str, str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from markupsafe import Markup
 
-from erstwhile.corpus import anachronisms
+from erstwhile.corpus.anachronisms import costliest_terms
 from erstwhile.corpus.explore.survey import EDGES, Survey, sample_removals, survey
 from erstwhile.corpus.explore.wording import SCORES
 from erstwhile.corpus.store import Corpus
@@ -44,7 +44,7 @@ def write_report(corpus: Path | str, out: Path | str | None = None, *, overwrite
         "decades": _decades(kept, dropped, store.manifest.settings["cutoff"]),
         "histograms": _histograms(kept, dropped, store.manifest.settings.get("quality", {})),
         "examples": {"drop": sample_removals(store, "dropped"), "cut": sample_removals(store, "cuts")},
-        "terms": anachronisms.costliest_terms(store.path) if hasattr(anachronisms, "costliest_terms") else [],
+        "terms": costliest_terms(store.path),
         "failures": store.failures()[:FAILURES],
     }
     try:

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -63,14 +64,18 @@ class Results:
 class Search:
     def __init__(self, corpus: Path | str) -> None:
         self._corpus = Corpus(corpus)
-        folder = derived(self._corpus, "search", (VERSION, tantivy.__version__), self._fill)
+        folder = derived(self._corpus, "search", (VERSION, version("tantivy")), self._fill)
+        readable = folder
         if not os.access(folder / ".tantivy-meta.lock", os.W_OK):
             # Even a reader writes a lock file, so it is given links to the index in a folder of its own.
             self._links = TemporaryDirectory()
             for file in folder.glob("[!.]*"):
                 Path(self._links.name, file.name).symlink_to(file.resolve())
-            folder = Path(self._links.name)
-        index = tantivy.Index.open(str(folder))
+            readable = Path(self._links.name)
+        try:
+            index = tantivy.Index.open(str(readable))
+        except ValueError:
+            raise UserError(f"The search index is damaged. Delete {folder}, and it is made again.") from None
         self._schema, self._searcher = index.schema, index.searcher()
 
     def find(
@@ -134,7 +139,7 @@ def parse_query(query: str) -> list[tuple[str, ...]]:
     """Its distinct words and phrases. Words joined by a hyphen or an apostrophe are a phrase too."""
     query = query.encode(errors="replace").decode()
     parts = _QUOTE.split(query)
-    runs = []
+    runs: list[str] = []
     for place, part in enumerate(parts):
         quoted = place % 2 and place < len(parts) - 1
         runs += [part] if quoted else re.findall(r"[^\W_]+(?:[-'’][^\W_]+)*", part)

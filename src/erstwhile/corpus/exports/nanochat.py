@@ -48,7 +48,8 @@ def export_nanochat(
         kept = source.summary()["kept"]
         if not kept["heldout"]["documents"]:
             say(f"The corpus holds nothing out, so its last {SPARE_SHARE:.0%} is the validation shard.")
-        shuffler, rows = np.random.default_rng(0), []
+        shuffler = np.random.default_rng(0)
+        rows: list[int] = []
         shards = kept["train"]["bytes"] // SHARD_BYTES + 1
         with progress("Exporting", 2 * sum(side["bytes"] for side in kept.values())) as bar:
 
