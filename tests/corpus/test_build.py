@@ -156,7 +156,7 @@ def test_a_whole_is_not_dropped_for_its_cleaner_part(build):
 def test_copies_and_volumes_stay_on_one_side_of_the_split(build):
     copies = [text for seed in range(30) for text in (prose(seed), misread(prose(seed), 0.03))]
     volumes = [{"text": prose(100 + n), "title": f"Work {n // 2}", "author": "Anon"} for n in range(60)]
-    sides = list(splits(build(copies + volumes, heldout=0.4, duplicates={"near": None})).values())
+    sides = list(splits(build(copies + volumes, heldout=0.4, duplicates={"near": 0})).values())
     assert sides[0::2] == sides[1::2]
     assert sides.count("heldout") == pytest.approx(48, abs=4)
 

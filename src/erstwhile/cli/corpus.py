@@ -13,6 +13,7 @@ app = group("Build, inspect and export a dated corpus.")
 
 @app.command()
 def build(
+    context: typer.Context,
     sources: Annotated[list[str], typer.Argument(help="Files, folders, archives or URLs.")],
     cutoff: Annotated[int | None, typer.Option(help="Keep nothing written after this year.")] = None,
     out: Annotated[Path | None, typer.Option(help="The corpus's folder.")] = None,
@@ -26,6 +27,9 @@ def build(
     as_json: Json = False,
 ) -> None:
     """Read, date, clean, filter and de-duplicate sources into a corpus."""
+    from erstwhile.corpus.lean import quick_start
+
+    context.with_resource(quick_start())
     from erstwhile.corpus.settings import CorpusSettings
     from erstwhile.settings import resolve
 

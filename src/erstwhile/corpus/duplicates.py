@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from erstwhile.corpus.batch import Flags, Positions
 from erstwhile.corpus.judge import Entries, hash_strings
 from erstwhile.corpus.scan import Shard
-from erstwhile.corpus.settings import DuplicateSettings
+from erstwhile.corpus.settings import NEAR, DuplicateSettings
 from erstwhile.corpus.sketches import BINS, EMPTY, Signatures, overlap
 from erstwhile.words import Hashes
 
@@ -67,10 +67,10 @@ def find_copies(
     pairs = _candidates(shards, best_first[standing[best_first]])
     overlaps = _overlaps(shards, edges, pairs)
     shorter = entries["words"][pairs].min(axis=1)
-    near = settings.near or DuplicateSettings().near or 1
+    near = settings.near or NEAR
     needed = np.maximum(near, np.interp(np.log(shorter), np.log(SHORT_WORDS), SHORT_OVERLAPS))
     links.append(pairs[overlaps >= RELATED_FROM * needed])
-    alike = (overlaps >= needed) & _no_longer(entries, pairs) & (settings.near is not None)
+    alike = (overlaps >= needed) & _no_longer(entries, pairs) & bool(settings.near)
     alike &= entries["wording"][pairs[:, 0]] != entries["wording"][pairs[:, 1]]
     settle(pairs[alike], 2, overlaps[alike])
 

@@ -23,9 +23,7 @@ class Repeats(NamedTuple):
     counts: Positions
 
 
-def find_repeats(
-    shards: Sequence[Shard], edges: Positions, kept: Flags, size: int, least: int | None
-) -> Repeats:
+def find_repeats(shards: Sequence[Shard], edges: Positions, kept: Flags, size: int, least: int) -> Repeats:
     found = [Repeats(np.empty(0, np.uint64), np.empty(0, np.int64), np.empty(0, np.int64))]
     passes = 1 << (size // BYTES_A_PASS).bit_length()
     for part in range(passes if least else 0):
@@ -36,7 +34,7 @@ def find_repeats(
             wanted = kept[owners + first] & (own % np.uint64(passes) == part)
             digests.append(own[wanted])
             documents.append(owners[wanted] + first)
-        found.append(_count(np.concatenate(digests), np.concatenate(documents), least or 0))
+        found.append(_count(np.concatenate(digests), np.concatenate(documents), max(least, 2)))
     columns = [np.concatenate(column) for column in zip(*found, strict=True)]
     order = np.argsort(columns[0])
     return Repeats(*(column[order] for column in columns))

@@ -1,10 +1,8 @@
 """The costly half of a build: read, date, clean and score. It knows no cutoff and no threshold."""
 
-import gc
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
@@ -19,6 +17,7 @@ from erstwhile.corpus.batch import bounds
 from erstwhile.corpus.clean.cleaning import clean
 from erstwhile.corpus.dating import decide
 from erstwhile.corpus.document import Document, Failure
+from erstwhile.corpus.lean import seldom_collecting
 from erstwhile.corpus.readers.reading import read
 from erstwhile.corpus.readers.unit import Unit
 from erstwhile.corpus.scores import score
@@ -79,11 +78,13 @@ def plan(units: Sequence[Unit], settings: CorpusSettings, folder: Path) -> dict[
 
 
 def scan(shard: Shard, units: Sequence[Unit], settings: CorpusSettings) -> None:
+    if shard.folder.exists():  # Its worker died between finishing and saying so.
+        return
     failures: list[Failure] = []
     sources: Counter[str] = Counter()
     signatures = [np.empty((BINS, 0), np.uint16)]
     results = (result for unit in units for result in read(unit, settings.read))
-    with _seldom_collecting(), atomic(shard.folder) as folder:
+    with seldom_collecting(), atomic(shard.folder) as folder:
         folder.mkdir()
         with pa.ipc.new_file(folder / "documents.arrow", warm_up(settings)) as file:
             for documents in _batches(results, failures):
@@ -102,22 +103,10 @@ def scan(shard: Shard, units: Sequence[Unit], settings: CorpusSettings) -> None:
 
 def warm_up(settings: CorpusSettings) -> pa.Schema:
     """Scan one sentence. That loads tables and compiled code, which forked workers then share."""
-    np.empty(
-        30 << 20, np.uint8
-    )  # Once it has freed a block this large, glibc reuses the pages of smaller ones.
+    # Once it has freed a block this large, glibc reuses the pages of smaller ones.
+    np.empty(30 << 20, np.uint8)
     text = "In 1850 a well-read cham-\npion of fuch and fome\n\f12\nwrote it."
     return _scan_batch([Document("", "", text)], settings)[0].schema
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """A batch of short documents is many objects and no cycles, which Python would keep looking for."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(20 * BATCH_DOCUMENTS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 def _batches(results: Iterable[Document | Failure], failures: list[Failure]) -> Iterator[list[Document]]:

@@ -8,6 +8,8 @@ from erstwhile.corpus.readers.settings import ReadSettings
 from erstwhile.era.settings import EraSettings
 from erstwhile.settings import Settings
 
+NEAR = 0.33
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Subject = Literal[
     "science", "mathematics", "technology", "medicine", "agriculture", "law", "religion",
@@ -62,10 +64,10 @@ class DuplicateSettings(Settings):
     """Keep one of the documents that share an identifier, such as a barcode or an e-book number."""
     exact: bool = True
     """Keep one of the documents that have the same words."""
-    near: float | None = Field(0.33, ge=0.15, le=1)
-    """Keep one of two books whose runs of four words overlap this much. Short texts need more."""
-    repeated_in: int | None = Field(10, ge=2)
-    """A paragraph found in this many documents stays only in the first."""
+    near: Share = NEAR
+    """Keep one of two books whose runs of four words overlap this much; more, if short. 0 keeps both."""
+    repeated_in: int = Field(10, ge=0)
+    """A paragraph found in this many documents stays only in the first. 0 keeps them all."""
 
 
 class CorpusSettings(Settings):

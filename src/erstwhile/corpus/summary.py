@@ -59,18 +59,22 @@ def describe(summary: Mapping[str, Any], examples: bool = False) -> str:
         line("kept for training", summary["kept"]["train"]),
         line("held out", summary["kept"]["heldout"]),
     ]
+    if (planted := summary.get("planted", {})).get("planted"):
+        lines.append(
+            f"Of {planted['planted']:,} planted later passages, {planted['recall']:.0%} were caught "
+            f"({planted['low']:.0%} to {planted['high']:.0%})."
+        )
     return "\n".join(lines)
 
 
 def why_nothing_is_kept(summary: Mapping[str, Any]) -> str:
     drops = [rule for rule in summary["rules"] if rule["action"] == "drop"]
-    lines = [f"Nothing is left of the {summary['read']['documents']:,} documents that were read."]
+    lines = ["No document is left. These were dropped:"]
     for rule in drops:
         example = rule["examples"][0]
         cure = CURES.get(rule["rule"], "Loosen that setting.")
-        lines.append(
-            f"  {rule['documents']:,} {rule['rule']}, such as {example['id']}: {example['evidence']}. {cure}"
-        )
+        instance = f"such as {example['id']}: {example['evidence'].rstrip('.')}"
+        lines.append(f"  {rule['documents']:,} {rule['rule']}, {instance}. {cure}")
     return "\n".join(lines) if drops else "The sources hold no documents. Give files that have text in them."
 
 

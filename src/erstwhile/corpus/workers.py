@@ -12,6 +12,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from erstwhile.errors import UserError
@@ -79,9 +80,8 @@ class _Pool:
                 return
             try:
                 with warnings.catch_warnings():
-                    warnings.filterwarnings(
-                        "ignore", ".*fork", DeprecationWarning
-                    )  # Workers use no other thread's locks.
+                    # The only other thread draws progress, and workers never take its lock.
+                    warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)
                     for place in sorted(unfinished.keys() - running.values()):
                         running[self._executor.submit(function, *unfinished[place])] = place
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -124,7 +124,7 @@ def _ray(address: str, count: int | None) -> Iterator[Workers]:
         running: dict[Any, int] = {}
         while True:
             for place, task in islice(waiting, width - len(running)):
-                running[remote.remote(os.getcwd(), function, task)] = place  # noqa: PTH109
+                running[remote.remote(Path.cwd(), function, task)] = place
             if not running:
                 return
             (done,), _ = ray.wait(list(running))
@@ -150,7 +150,7 @@ def _ray(address: str, count: int | None) -> Iterator[Workers]:
             ray.shutdown()
 
 
-def _run_in(folder: str, function: Callable[..., T], task: Arguments) -> T:
+def _run_in(folder: Path, function: Callable[..., T], task: Arguments) -> T:
     """Relative paths must mean on every node what they mean to the user."""
     os.chdir(folder)
     return function(*task)
