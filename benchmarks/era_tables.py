@@ -93,10 +93,15 @@ def read(texts):
 
 
 def vocabulary(streams, spellings):
-    """Words seen twice, and those seen once that modern English has too."""
+    """Words seen twice, and those seen once that modern English has too.
+
+    The commonest come first, so that their rows stay in the processor's cache.
+    """
     keys, counts = np.unique(np.concatenate(streams), return_counts=True)
-    keys = keys[(counts > 1) | np.isin(keys, modern_frequencies()[0])]
-    words = sorted({spellings[key] for key in keys.tolist() if key in spellings})
+    wanted = (counts > 1) | np.isin(keys, modern_frequencies()[0])
+    counted = zip(keys[wanted].tolist(), counts[wanted].tolist(), strict=True)
+    ranked = sorted((-count.bit_length(), spellings[key]) for key, count in counted if key in spellings)
+    words = [word for _, word in ranked]
     return [word for word, key in zip(words, hash_words(words), strict=True) if key]
 
 

@@ -22,7 +22,7 @@ from erstwhile.words import Bytes, Words, as_bytes, split
 
 CONTEXT = 40
 """The bytes stored on each side of a mark, since a dropped document's text is not kept."""
-VERSION = 4
+VERSION = 6
 """Raise it when a scan of the same text would store something else."""
 
 
@@ -48,12 +48,12 @@ class Detector:
         passages = split_passages(data, offsets)
         terms, within = self._phrases.find(data, words, passages)
         allowed = within == IN_ALLOWED
-        novelty, prose, telling = odds.score(self._weights, data, words, passages, within)
+        *statistics, telling = odds.score(self._weights, data, words, passages, within)
         years = find_years(data, words, passages, allowed)
         marks = _by_document(
             [terms, years, find_addresses(data, words, passages, allowed), telling], data, offsets
         )
-        rounded = np.rint(np.hstack([novelty, prose]) / ODDS_UNIT).astype(np.int16)
+        rounded = np.rint(np.hstack(statistics) / ODDS_UNIT).astype(np.int16)
         columns = [np.diff(passages.bounds).astype(np.int32), passages.roles, *rounded.T]
         described = pa.StructArray.from_arrays(columns, fields=list(PASSAGE))
         listed = pa.ListArray.from_arrays(passages.firsts.astype(np.int32), described)

@@ -31,7 +31,9 @@ MARK = pa.struct(
         ("context", pa.binary()),
     ]
 )
-_ODDS = [(f"{statistic}_{era}", pa.int16()) for statistic in ("novelty", "prose") for era in ERAS]
+_ODDS = [
+    (f"{statistic}_{era}", pa.int16()) for statistic in ("novelty", "prose", "vocabulary") for era in ERAS
+]
 PASSAGE = pa.struct([("size", pa.int32()), ("role", pa.int8()), *_ODDS])
 EVIDENCE = pa.struct([("passages", pa.list_(PASSAGE)), ("marks", pa.list_(MARK))])
 """Passages cover their document. Positions are in bytes from its start; odds are in ODDS_UNITs."""

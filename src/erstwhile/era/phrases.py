@@ -106,7 +106,8 @@ class Phrases:
     def _in_older_sense(self, rows: Positions, at: Positions, words: Words, passages: Passages) -> Positions:
         """Which matches have a word of their older sense near them, as "robot" may have "peasants"."""
         doubtful = np.flatnonzero(self._has_cues[rows])
-        first, end = np.searchsorted(words.starts, passages.around(words.starts[at[doubtful]]))[..., None]
+        edges = np.array(passages.around(words.starts[at[doubtful]]), np.int32)
+        first, end = np.searchsorted(words.starts, edges)[..., None]
         near = np.clip(at[doubtful, None] + np.arange(-_CUE_REACH, _CUE_REACH + 1), first, end - 1)
         keys = combine(rows[doubtful].repeat(near.shape[1]).astype(np.uint64), words.hashes[near.ravel()])
         return doubtful[np.isin(keys, self._cues).reshape(near.shape).any(axis=1)]

@@ -12,7 +12,11 @@ from erstwhile.era.settings import EraSettings
 CERTAIN = 10_000.0
 TERM_WEIGHTS = np.array([0, CERTAIN, 16.0, 4.0])
 YEAR_WEIGHTS = np.array([0, CERTAIN, 6.0, 0.0])
-NOVELTY_THRESHOLD, PROSE_THRESHOLD = 6.5, 14.0
+NOVELTY_THRESHOLDS = (7.5, 5.5, 5.5)
+"""For each era. The earliest has the fewest books behind its table."""
+RUN_THRESHOLDS = {"prose": 14.0, "vocabulary": 20.0}
+MOST_IN_A_RUN = 7.0
+"""A certain term must not carry a run by itself into the period text on either side."""
 NO_NOVELTY = -12.0
 """What stands in for novelty without statistics: one tier 2 term is then not enough, and two are."""
 STATISTICS_FADE = (1935, 1965)
@@ -20,7 +24,7 @@ STATISTICS_FADE = (1935, 1965)
 
 PARTS = 8
 """Evidence is spread through a document when it lies in half of this many equal parts."""
-MOST_CUT, MUCH_CUT = 0.6, 0.25
+MOST_CUT, MUCH_CUT = 0.6, 0.15
 BYTES_FOR_A_PLACE = 50_000
 
 
@@ -51,11 +55,12 @@ class Weighing:
     def later_passages(self) -> Flags:
         dated, strictness = self._dated(), self._settings.strictness
         novelty = self._trust * self._odds("novelty") + (1 - self._trust) * NO_NOVELTY
-        later: Flags = dated + novelty > NOVELTY_THRESHOLD - strictness
-        if self._trust:
-            # A certain term must not carry a run by itself into the period text on either side.
-            prose = self._odds("prose") + np.minimum(dated, PROSE_THRESHOLD) / 2
-            later |= best_runs(prose, self.firsts, max(PROSE_THRESHOLD - 2 * strictness, 4) / self._trust**2)
+        later: Flags = dated + novelty > np.interp(self._cutoff, ERAS, NOVELTY_THRESHOLDS) - strictness
+        for statistic, threshold in RUN_THRESHOLDS.items() if self._trust else ():
+            gains = self._odds(statistic) + np.minimum(dated / 2, MOST_IN_A_RUN)
+            later |= best_runs(
+                gains, self.firsts, max(threshold - strictness, MOST_IN_A_RUN) / self._trust**2
+            )
         return later
 
     def later_notes(self) -> Flags:

@@ -13,7 +13,7 @@ from erstwhile.era.evidence import ERAS, Floats
 from erstwhile.era.modern import FOREIGN, modern_frequencies
 from erstwhile.era.period import LOG_UNIT, period_words
 from erstwhile.errors import UserError
-from erstwhile.words import Index, combine, hash_words
+from erstwhile.words import Hashes, Index, combine, hash_words
 
 # The columns of a word's weights. The first two have one for each era.
 NOVELTY, PROSE, MODERN, WEIGHT = 0, len(ERAS), 2 * len(ERAS), 2 * len(ERAS) + 1
@@ -22,6 +22,7 @@ NOVELTY, PROSE, MODERN, WEIGHT = 0, len(ERAS), 2 * len(ERAS), 2 * len(ERAS) + 1
 RARE_NOW, RARE_THEN, RARE_IN_PROSE = 2e-8, 1.3e-8, 3e-6
 LATER_PROSE_SHARE = 0.4
 """wordfreq is mostly the web and subtitles. It is drawn this far toward later books and speeches."""
+PAIR_SLOTS = 1 << 19
 CENSUS_DOCUMENTS = 3
 """A word in fewer of the user's documents may be the very leak that is sought."""
 
@@ -30,7 +31,9 @@ class Weights(NamedTuple):
     words: Index
     of_words: Floats
     """A row for each word, and a last one that is neutral, for unknown words."""
-    pairs: Index
+    pair_slots: NDArray[np.uint16]
+    """A pair's row, by the low bits of its hash. Row 0 is neutral."""
+    pair_keys: Hashes
     of_pairs: Floats
 
 
@@ -63,12 +66,21 @@ def load_weights(census: Path | None = None) -> Weights:
     weight = np.select([modern > 1e-3, (modern > 0) | (novelty[-1] < -0.3)], [0.7, 1.0], 0.0)
     of_words = np.stack([*novelty, *prose, now[1], weight], axis=1, dtype=np.float32)
 
-    of_pairs = np.zeros((table.column("pairs").shape[1] + 1, len(ERAS)), np.float32)
-    of_pairs[:-1] = table.column("pair_odds").T * (LOG_UNIT / 2)
-    return Weights(index, of_words, Index(combine(*table.index.keys[table.column("pairs")])), of_pairs)
+    return Weights(index, of_words, *_pair_weights())
 
 
-def _spread(index: Index, hashes: NDArray[np.uint64], values: NDArray[np.floating]) -> Floats:
+def _pair_weights() -> tuple[NDArray[np.uint16], Hashes, Floats]:
+    """Where two pairs want one slot, the weaker is lost: 3% of them, to spare every word a search."""
+    table = period_words()
+    odds = table.column("pair_odds").T
+    order = np.argsort(abs(odds).sum(axis=1), kind="stable")
+    keys = np.insert(combine(*table.index.keys[table.column("pairs")])[order], 0, 0)
+    slots = np.zeros(PAIR_SLOTS, np.uint16)
+    np.maximum.at(slots, keys % PAIR_SLOTS, np.arange(len(keys), dtype=np.uint16))
+    return slots, keys, np.insert(odds[order], 0, 0, axis=0) * np.float32(LOG_UNIT / 2)
+
+
+def _spread(index: Index, hashes: Hashes, values: NDArray[np.floating]) -> Floats:
     """Values in the order of the index, and then a zero."""
     rows = index.find(hashes)
     return np.bincount(rows[rows >= 0], values[rows >= 0], len(index.keys) + 1).astype(np.float32)
