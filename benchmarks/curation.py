@@ -11,25 +11,25 @@ import argparse
 import itertools
 import json
 import os
-import random
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import orjson
 
 ARTICLE_WORDS = 110
 
 
 def books(path):
-    rng = random.Random(0)
+    rng = np.random.default_rng(0)
 
     def shuffled(paragraph):
-        words = paragraph.split(" ")
-        words.sort(key=lambda _: rng.random())
-        return " ".join(words)
+        words = np.array(paragraph.split(" "), object)
+        rng.shuffle(words)
+        return " ".join(words.tolist())
 
     for repetition in itertools.count():
         with path.open("rb") as rows:

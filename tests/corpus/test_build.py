@@ -179,6 +179,14 @@ def test_ids_are_made_unique(build):
     assert list(splits(build([{"id": "a", "text": prose(seed)} for seed in range(3)]))) == ["a", "a~2", "a~3"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_need_not_be_utf8(tmp_path):
+    book = tmp_path / os.fsdecode(b"caf\xe9_1850.txt")
+    book.write_text(prose(0))
+    build_corpus([book], tmp_path / "corpus", CorpusSettings(cutoff=1899))
+    assert list(Corpus(tmp_path / "corpus").texts()) == [prose(0)]
+
+
 def test_subjects_come_from_the_source_or_else_from_the_text(build):
     algebra = "The equation gives the quotient, and the theorem of the triangle follows from the fraction."
     rows = [

@@ -33,6 +33,9 @@ FILE_COST = 8 << 10
 """Opening a file costs about as much as reading this many bytes."""
 BATCH_BYTES = 2 << 20
 BATCH_DOCUMENTS = 10_000
+LAST_PAGE = 10**9
+"""A larger number in a column of pages is something else."""
+_STRING = pa.string()
 
 
 @dataclass(frozen=True)
@@ -147,20 +150,30 @@ def _scan_batch(documents: list[Document], settings: CorpusSettings) -> tuple[pa
 def _provenance(documents: list[Document]) -> dict[str, pa.Array]:
     decided = [decide(document) for document in documents]
     stated = [date for document in documents for date in document.dates]
-    fields = [pa.array(map(attrgetter(field.name), stated), field.type) for field in DATE]
+    fields = [_column([*map(attrgetter(field.name), stated)], field.type) for field in DATE]
     counts = np.array([len(document.dates) for document in documents])
     dates = pa.ListArray.from_arrays(bounds(counts), pa.StructArray.from_arrays(fields, fields=list(DATE)))
+    pages = [document.first_page for document in documents]
     return {
-        "id": pa.array([document.id for document in documents], pa.string()),
-        "source": pa.array([document.source for document in documents], pa.string()),
-        "title": pa.array([document.title for document in documents], pa.string()),
-        "author": pa.array([document.author for document in documents], pa.string()),
+        "id": _column([document.id for document in documents]),
+        "source": _column([document.source for document in documents]),
+        "title": _column([document.title for document in documents]),
+        "author": _column([document.author for document in documents]),
         "year": pa.array([date and date.latest for date in decided], pa.int16()),
-        "date_basis": pa.array([date and date.basis for date in decided], pa.string()),
-        "date_quote": pa.array([date and date.quote for date in decided], pa.string()),
+        "date_basis": _column([date and date.basis for date in decided]),
+        "date_quote": _column([date and date.quote for date in decided]),
         "dates": dates,
         "identifiers": pa.array([document.identifiers for document in documents], pa.list_(pa.string())),
-        "first_page": pa.array([document.first_page for document in documents], pa.int32()),
-        "source_subject": pa.array([document.subject for document in documents], pa.string()),
+        "first_page": pa.array(
+            [None if page and abs(page) > LAST_PAGE else page for page in pages], pa.int32()
+        ),
+        "source_subject": _column([document.subject for document in documents]),
         "source_ocr": pa.array([document.ocr_score for document in documents], pa.float32()),
     }
+
+
+def _column(values: list[Any], kind: pa.DataType = _STRING) -> pa.Array:
+    try:
+        return pa.array(values, kind)
+    except UnicodeEncodeError:  # A file's name need not be UTF-8.
+        return pa.array([value and value.encode(errors="backslashreplace") for value in values], kind)
