@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 KEPT, DROPPED = COLOURS[1], "#cdb9a2"
-FAILURES = 50
+TERMS, FAILURES = 15, 50
 BARS = 40
 _SIGNATURE = b'<p class="note" id="corpus-report">'
 
@@ -44,7 +44,7 @@ def write_report(corpus: Path | str, out: Path | str | None = None, *, overwrite
         "decades": _decades(kept, dropped, store.manifest.settings["cutoff"]),
         "histograms": _histograms(kept, dropped, store.manifest.settings.get("quality", {})),
         "examples": {"drop": sample_removals(store, "dropped"), "cut": sample_removals(store, "cuts")},
-        "terms": costliest_terms(store.path),
+        "terms": costliest_terms(store.path, TERMS),
         "failures": store.failures()[:FAILURES],
     }
     try:

@@ -66,6 +66,7 @@ def export_nanochat(
             raise UserError(
                 f"{source.path} is too small to part into training and validation. Add more text."
             )
+        say("Do not run `python -m nanochat.dataset`, as its scripts do: it adds modern shards to these.")
         documents = sum(side["documents"] for side in kept.values())
         return output.finish({"documents": documents, "pieces": sum(rows), "shards": len(rows)})
 
