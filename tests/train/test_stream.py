@@ -61,7 +61,7 @@ def test_batches_make_every_token_a_target_once_through_both_row_lengths(stream_
     batches = read(stream_of({"main": Counting(256 * 50 - 9)}, "steps=50"), 50)
     targets = np.concatenate([batch.targets.ravel() for batch in batches])
     assert sorted(targets[targets != IGNORED]) == list(range(256 * 50 - 9))
-    assert [batches[0].inputs.shape[1], batches[-1].inputs.shape[1]] == [16, 64]
+    assert [batches[0].inputs.shape[1], batches[-1].inputs.shape[1]] == [32, 64]
     assert all(np.array_equal(batch.inputs[:, 1:], batch.targets[:, :-1].clip(0)) for batch in batches)
 
 

@@ -3,27 +3,28 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 from pydantic import BaseModel, ValidationError
 
 from erstwhile.errors import UserError
 from erstwhile.model.config import ModelConfig, configure
-from erstwhile.tokenizer.training import MIN_VOCABULARY
 from erstwhile.train.settings import Stage, TrainSettings
 
 DEPTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48)
-TOKENS_PER_PARAMETER = 12
-"""Of the body. A deeper model is chosen once the budget can give it this many."""
-MIN_PARAMETER_SHARE = 0.25
-"""But shapes below two layers are too poor to be worth it until the budget is this far short."""
-USEFUL_EPOCHS = 4
-"""Up to here a repeated token is nearly as good as a fresh one."""
-SHORT_RUN_SECONDS, SHORT_RUN_FLOPS = 200, 2e13
-COMPILE_SECONDS, COMPILE_FLOPS = 45, 5e12
-EFFICIENCY = 0.6
+TOKENS_PER_PARAMETER, LEAST_TOKENS_PER_PARAMETER = 12, 1.2
+"""What the budget must give a deeper body. The second layer and its width pay much sooner."""
+MOST_USEFUL_EPOCHS = 8
+VOCABULARY_PER_WIDTH = 128
+EFFICIENCY = 0.55
 """A training step's rate, as a share of that of one large matrix product."""
-LONG_ROWS_FROM, FULL_SOFTMAX_FROM = 0.85, 0.96
+TYPICAL_CPU_FLOPS, TYPICAL_GPU_FLOPS = 1e11, 3e13
+SHORT_RUN_SECONDS, COMPILE_SECONDS = 200, 45
 CPU_BATCH, GPU_BATCH = 2048, 32_768
+LONG_ROWS_FROM, FULL_SOFTMAX_FROM = 0.85, 0.98
+MUON_LR, EMBEDDING_LR, HEAD_LR_TIMES_ROOT_WIDTH, ADAM_LR_TIMES_WIDTH = 0.015, 0.05, 0.034, 0.4
+MOST_FORGETTING = 0.03
+"""The share of a weight that one step may decay away."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ class Plan(BaseModel, frozen=True):
 
     def flops_per_token(self, row_length: int, sampled: bool) -> int:
         vocab = self.model.vocab
-        outputs = self.negatives + distinct_tokens(self.batch, vocab) if sampled and self.negatives else vocab
+        outputs = (
+            self.negatives + _distinct_tokens(self.batch, vocab) if sampled and self.negatives else vocab
+        )
         return self.model.flops_per_token(row_length, int(outputs))
 
     def progress(self, steps: int, seconds: float) -> float:
@@ -100,78 +103,75 @@ def make_plan(
     settings: TrainSettings, hardware: Hardware, sizes: Mapping[str, int], vocab: int, vocab_is_fixed: bool
 ) -> Plan:
     """`sizes` are the tokens in each source. A `vocab` that is not fixed is an upper limit."""
-    depths = [settings.model.depth] if settings.model.depth else DEPTHS
-    chosen = None
-    for depth in depths:
-        plan = _plan_for(depth, settings, hardware, sizes, vocab, vocab_is_fixed)
-        if chosen and not _is_affordable(plan, settings, sizes):
-            break
-        chosen = plan
-    assert chosen is not None
-    return chosen
+
+    def plan_at(depth: int) -> Plan:
+        suited = _power_of_two(VOCABULARY_PER_WIDTH * _shape(depth, 1024, vocab, settings).width)
+        chosen = vocab if vocab_is_fixed else settings.model.vocab or min(vocab, suited)
+        return _plan_for(depth, chosen, settings, hardware, sizes)
+
+    if settings.model.depth:
+        return plan_at(settings.model.depth)
+    affordable = takewhile(lambda plan: _is_affordable(plan, settings, sizes), map(plan_at, DEPTHS[1:]))
+    return [plan_at(DEPTHS[0]), *affordable][-1]
+
+
+def _worth(tokens: int, settings: TrainSettings, sizes: Mapping[str, int]) -> float:
+    """How many fresh tokens teach as much. A repeated one teaches less each time."""
+    total = 0.0
+    for name, share in overall_shares(settings).items():
+        most = MOST_USEFUL_EPOCHS * sizes[name]
+        total -= most * math.expm1(-share * tokens / most)
+    return total
 
 
 def _is_affordable(plan: Plan, settings: TrainSettings, sizes: Mapping[str, int]) -> bool:
-    shares = overall_shares(settings)
-    # A repeated token teaches less each time, so a small corpus supports only a small model.
-    worth = sum(
-        sizes[name]
-        * 2
-        * USEFUL_EPOCHS
-        * -math.expm1(-share * plan.tokens / sizes[name] / (2 * USEFUL_EPOCHS))
-        for name, share in shares.items()
-    )
-    needed = TOKENS_PER_PARAMETER * plan.model.body_parameters
-    return worth >= needed * (MIN_PARAMETER_SHARE if plan.model.depth <= 2 else 1)
+    per_parameter = TOKENS_PER_PARAMETER if plan.model.depth > 2 else LEAST_TOKENS_PER_PARAMETER
+    return _worth(plan.tokens, settings, sizes) >= per_parameter * plan.model.body_parameters
 
 
 def _plan_for(
-    depth: int, settings: TrainSettings, hardware: Hardware, sizes: Mapping[str, int], vocab: int, fixed: bool
+    depth: int, vocab: int, settings: TrainSettings, hardware: Hardware, sizes: Mapping[str, int]
 ) -> Plan:
-    model = _shape(depth, 1024, vocab, settings)
-    if not fixed:
-        vocab = settings.model.vocab or min(vocab, max(MIN_VOCABULARY, _power_of_two(64 * model.width)))
-    least_batch = GPU_BATCH if hardware.gpu else CPU_BATCH
-    flops_per_token = model.flops_per_token(128, vocab // 4 if settings.sampled_softmax else vocab)
+    draft, least_batch = _shape(depth, 1024, vocab, settings), GPU_BATCH if hardware.gpu else CPU_BATCH
+    negatives = _negatives(settings, settings.batch or least_batch, vocab)
+    outputs = int(negatives + _distinct_tokens(least_batch, vocab)) if negatives else vocab
+    flops_per_token = draft.flops_per_token(min(draft.width, draft.context), outputs)
     seconds = settings.minutes * 60 if settings.minutes else None
     tokens = settings.tokens or (settings.steps or 0) * (settings.batch or least_batch)
     if seconds:
         tokens = max(1, int(seconds * hardware.flops * EFFICIENCY / flops_per_token))
-    flops = tokens * flops_per_token
+    # The machine's own speed must not decide anything for a budget that is not in time.
+    duration = seconds or tokens * flops_per_token / (
+        TYPICAL_GPU_FLOPS if hardware.gpu else TYPICAL_CPU_FLOPS
+    )
 
-    is_short = not hardware.gpu and (seconds <= SHORT_RUN_SECONDS if seconds else flops <= SHORT_RUN_FLOPS)
-    context = settings.model.context or (512 if is_short else 1024 if model.width < 1024 else 2048)
-    if settings.batch and not settings.model.context:
-        context = math.gcd(context, settings.batch)
-    model = _shape(depth, context, vocab, settings, tokens)
-    batch = settings.batch or _batch(tokens, least_batch, context, settings)
+    is_short = not hardware.gpu and duration <= SHORT_RUN_SECONDS
+    natural = 512 if is_short else 1024 if draft.width < 1024 else 2048
+    context = settings.model.context or math.gcd(natural, settings.batch or natural)
+    best_batch = least_batch if settings.steps else _best_batch(_worth(tokens, settings, sizes))
+    batch = settings.batch or max(1, round(max(least_batch, best_batch) / context)) * context
     if batch % context or context < 16:
         raise UserError(f"batch ({batch}) must be a multiple of model.context ({context}). Change either.")
     steps = settings.steps or (-(-tokens // batch) if settings.tokens else None)
     tokens = steps * batch if steps else tokens
 
     epochs = max(share * tokens / sizes[name] for name, share in overall_shares(settings).items())
-    repeats = max(0.0, math.log2(epochs / 2))
-    optimizer = settings.optimizer
-    lr = optimizer.lr or (0.015 if optimizer.is_muon else 0.4 / model.width)
-    # The weights forget over a number of steps that is a fixed part of the run, or of an epoch.
-    forgetting = min(0.02, (1 + repeats) * max(1.0, epochs) * batch / tokens) if tokens > 100 * batch else 0.0
-    negatives = max(512, vocab // 16)
-    worth_sampling = settings.sampled_softmax and negatives + distinct_tokens(batch, vocab) < 0.7 * vocab
+    doublings, optimizer = max(0.0, math.log2(epochs)), settings.optimizer
+    lr = optimizer.lr or (MUON_LR if optimizer.is_muon else ADAM_LR_TIMES_WIDTH / draft.width)
+    # At the peak rate the weights forget once in a run, or in an epoch, and more often as epochs double.
+    forgetting = min(MOST_FORGETTING, (1 + doublings) * max(1.0, epochs) * batch / max(tokens, 500 * batch))
     return Plan(
-        model=model,
+        model=_shape(depth, context, vocab, settings, tokens),
         batch=batch,
-        short_row=math.gcd(context, _power_of_two(model.width)) if settings.short_rows else context,
-        negatives=negatives if worth_sampling else None,
+        short_row=math.gcd(context, _power_of_two(max(16, draft.width))) if settings.short_rows else context,
+        negatives=_negatives(settings, batch, vocab),
         lr=lr,
-        embedding_lr=optimizer.embedding_lr or 0.05,
-        head_lr=optimizer.head_lr or 0.003 * (128 / model.width) ** 0.5,
+        embedding_lr=optimizer.embedding_lr or EMBEDDING_LR,
+        head_lr=optimizer.head_lr or HEAD_LR_TIMES_ROOT_WIDTH / math.sqrt(draft.width),
         weight_decay=forgetting / lr if optimizer.weight_decay is None else optimizer.weight_decay,
-        table_decay=min(1.0, repeats),
-        dropout=min(0.3, 0.05 * max(0.0, repeats - 1)) if settings.dropout is None else settings.dropout,
-        compile=seconds >= COMPILE_SECONDS
-        if seconds
-        else flops >= COMPILE_FLOPS * (100 if hardware.gpu else 1),
+        table_decay=min(1.0, doublings),
+        dropout=min(0.2, 0.05 * max(0.0, doublings - 4)) if settings.dropout is None else settings.dropout,
+        compile=duration >= COMPILE_SECONDS,
         steps=steps,
         seconds=seconds,
         tokens=tokens,
@@ -179,19 +179,24 @@ def _plan_for(
     )
 
 
-def distinct_tokens(batch: int, vocab: int) -> float:
+def _negatives(settings: TrainSettings, batch: int, vocab: int) -> int | None:
+    count = max(512, vocab // 20)
+    return (
+        count if settings.sampled_softmax and count + _distinct_tokens(batch, vocab) < 0.7 * vocab else None
+    )
+
+
+def _distinct_tokens(batch: int, vocab: int) -> float:
     """Roughly how many different tokens a batch of English holds."""
     return float(-vocab * math.expm1(-3.5 * batch**0.72 / vocab))
 
 
+def _best_batch(tokens: float) -> int:
+    return _power_of_two(CPU_BATCH * (tokens / 4e6) ** 0.6)
+
+
 def _power_of_two(value: float) -> int:
     return 1 << max(0, round(math.log2(value)))
-
-
-def _batch(tokens: int, least: int, context: int, settings: TrainSettings) -> int:
-    """The best batch grows with about the square root of the tokens. A budget in steps fixes its own."""
-    best = least if settings.steps else max(least, _power_of_two(math.sqrt(tokens)))
-    return max(1, round(best / context)) * context
 
 
 def _shape(depth: int, context: int, vocab: int, settings: TrainSettings, tokens: int = 0) -> ModelConfig:
