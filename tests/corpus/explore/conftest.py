@@ -76,7 +76,7 @@ def corpus_of(tmp_path):
         settings = {
             "cutoff": 1899,
             "quality": {"languages": [], "min_ocr": 0},
-            "duplicates": {"exact": False, "near": 1.0, "repeated_in": 1000},
+            "duplicates": {"exact": False, "near": 0, "repeated_in": 0},
             "anachronisms": {"rule": "off"},
         }
         out = tmp_path / "own"
