@@ -1,7 +1,8 @@
 """The detector's error rates on text that its tables never saw: era_leaks.py DATA SCORER [--cutoff YEAR]...
 
 SCORER is the independent leak benchmark, which plants later text in old documents and scores what a filter
-keeps. It is given only the held-out authors and events, and each of its sets goes through `corpus build`.
+keeps. It is given only the held-out authors, and each of its sets goes through `corpus build`. No table
+counts the events, but the detector's thresholds were chosen with them.
 """
 
 import argparse
@@ -10,7 +11,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import zlib
 from pathlib import Path
 from statistics import mean
 
@@ -23,7 +23,7 @@ from erstwhile.era.settings import EraSettings
 
 
 def held_out_data(data, folder, fold=HELD_OUT):
-    """A copy of DATA with one fold of the authors, and the half of the events that goes with it."""
+    """A copy of DATA with only one fold of the authors."""
     for part in ("books", "modern"):
         (folder / part).mkdir(parents=True)
         with (folder / part / "manifest.csv").open("w", encoding="utf-8", newline="") as file:
@@ -35,9 +35,7 @@ def held_out_data(data, folder, fold=HELD_OUT):
         for inner in (data / part).resolve().iterdir():
             if inner.is_dir():
                 (folder / part / inner.name).symlink_to(inner)
-    with (data / "events.jsonl").open(encoding="utf-8") as rows:
-        events = [r for r in rows if zlib.crc32(json.loads(r)["text"].encode()) % 2 == (fold == HELD_OUT)]
-    (folder / "events.jsonl").write_text("".join(events), encoding="utf-8")
+    (folder / "events.jsonl").symlink_to((data / "events.jsonl").resolve())
     return folder
 
 
@@ -59,8 +57,8 @@ if __name__ == "__main__":
     parser.add_argument("scorer", type=Path)
     parser.add_argument("--cutoff", type=int, nargs="+", default=[1899, 1930])
     parser.add_argument("--strictness", type=float, nargs="+", default=[0])
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--hosts", type=int, default=800)
+    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--hosts", type=int, default=440, help="The held-out addresses run out above this.")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         data = held_out_data(args.data, Path(scratch) / "data")

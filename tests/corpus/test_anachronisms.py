@@ -33,7 +33,7 @@ def build(tmp_path):
     (tmp_path / "books.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
     def run(cutoff=1899, **options):
-        settings = CorpusSettings(cutoff=cutoff, anachronisms=options, duplicates={"near": None})
+        settings = CorpusSettings(cutoff=cutoff, anachronisms=options, duplicates={"near": 0})
         build_corpus([str(tmp_path / "books.jsonl")], tmp_path / "out", settings, workers=1, overwrite=True)
         corpus = Corpus(tmp_path / "out")
         return corpus, {

@@ -45,6 +45,7 @@ def cut_from(text, cutoff=1850, **options):
         "He laboured under a great depression of spirits.",
         "We were waked by the twitter of swallows.",
         "He was the cham- pion of the poor.",
+        "It gave him great con cern to hear of it.",
         "He was the cham-\npion of the poor.",
         "Wheat 12 14 www 16\nBarley 9 www 11 12",
         "The drone of the bees was heard in the limes, and the tweet of a sparrow in the eaves.",

@@ -52,6 +52,7 @@ def test_a_plain_list_bans_its_terms(tmp_path):
         ("term,year\nwidget,soon\n", "line 2: 'soon' is not a year"),
         ("term,year,tier\n\nwidget,1931,7\n", "line 3: '7' is not a tier"),
         ("term,year\n,1931\n", "line 2: '' is not a term"),
+        ("widget\nC++\n", "line 2: .* would match one letter"),
         ("widget,1931\n", "line 1: .* Begin the file with `term,year`"),
     ],
 )

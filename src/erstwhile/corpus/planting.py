@@ -44,7 +44,7 @@ def planted_recall(texts: Iterable[str], cutoff: int, settings: EraSettings) -> 
         return {"planted": 0}
     rng.shuffle(plants)
     chosen = [plants[number % len(plants)] for number in range(settings.plant)]
-    caught = [_is_caught(plant, rng.choice(hosts), cutoff, settings, rng) for plant in chosen]
+    caught = [is_caught(plant.text, rng.choice(hosts), cutoff, settings, rng) for plant in chosen]
     planted = Counter(plant.kind for plant in chosen)
     found = Counter(plant.kind for plant, hit in zip(chosen, caught, strict=True) if hit)
     recall = sum(caught) / len(chosen)
@@ -73,11 +73,12 @@ def _sample(texts: Iterable[str], rng: random.Random) -> list[str]:
     return hosts
 
 
-def _is_caught(plant: Plant, host: str, cutoff: int, settings: EraSettings, rng: random.Random) -> bool:
+def is_caught(plant: str, host: str, cutoff: int, settings: EraSettings, rng: random.Random) -> bool:
+    """Whether a passage is removed when it is put between two paragraphs of a host."""
     paragraphs = host.split("\n\n")
     place = rng.randrange(len(paragraphs) + 1)
     before = "".join(f"{paragraph}\n\n" for paragraph in paragraphs[:place])
-    text = before + "\n\n".join([plant.text, *paragraphs[place:]])
+    text = before + "\n\n".join([plant, *paragraphs[place:]])
     verdicts = select(detector_for(settings).scan_texts([text]), cutoff, settings)
     at = len(before.encode())
     return bool(np.any(verdicts.dropped)) or any(cut.start <= at < cut.end for cut in verdicts.cuts)

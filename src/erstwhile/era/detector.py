@@ -22,7 +22,7 @@ from erstwhile.words import Bytes, Words, as_bytes, split
 
 CONTEXT = 40
 """The bytes stored on each side of a mark, since a dropped document's text is not kept."""
-VERSION = 6
+VERSION = 7
 """Raise it when a scan of the same text would store something else."""
 
 
@@ -53,7 +53,7 @@ class Detector:
         marks = _by_document(
             [terms, years, find_addresses(data, words, passages, allowed), telling], data, offsets
         )
-        rounded = np.rint(np.hstack(statistics) / ODDS_UNIT).astype(np.int16)
+        rounded = np.rint(np.hstack(statistics) / ODDS_UNIT).clip(-32_000, 32_000).astype(np.int16)
         columns = [np.diff(passages.bounds).astype(np.int32), passages.roles, *rounded.T]
         described = pa.StructArray.from_arrays(columns, fields=list(PASSAGE))
         listed = pa.ListArray.from_arrays(passages.firsts.astype(np.int32), described)
@@ -74,14 +74,16 @@ class Detector:
 
 def detector_for(settings: EraSettings) -> Detector:
     """The detector that these settings describe, made once in each process."""
-    census = settings.census and require_path(settings.census, "Write it with `erstwhile corpus census`.")
-    changed = census and census.stat().st_mtime_ns
-    return _detector(tuple(own_terms(settings)), settings.lexicon, census, changed)
+    files = [*settings.term_files, *filter(None, [settings.census])]
+    cure = "Check anachronisms.term_files, anachronisms.census and the working directory."
+    stamps = tuple(require_path(path, cure).stat().st_mtime_ns for path in files)
+    return _detector(settings.model_dump_json(exclude={"rule", "strictness", "statistics", "plant"}), stamps)
 
 
 @lru_cache(maxsize=2)
-def _detector(own: tuple[Term, ...], lexicon: bool, census: Path | None, _changed: int | None) -> Detector:
-    return Detector(own, lexicon, census)
+def _detector(spelled: str, _stamps: tuple[int, ...]) -> Detector:
+    settings = EraSettings.model_validate_json(spelled)
+    return Detector(own_terms(settings), settings.lexicon, settings.census)
 
 
 def _by_document(found: Sequence[Marks], data: Bytes, offsets: Positions) -> pa.ListArray:

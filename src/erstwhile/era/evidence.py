@@ -1,6 +1,7 @@
 """What a scan stores about each document. None of it depends on the cutoff."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -8,11 +9,13 @@ import pyarrow.compute as pc
 from numba import njit
 from numpy.typing import NDArray
 
-from erstwhile.words import Bytes
+from erstwhile.words import Bytes, Hashes, combine
 
 Positions = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float32]
+
+combine_all = cast(Callable[[Hashes, Hashes], Hashes], combine)
 
 ERAS = (1850, 1899, 1930)
 """Word odds are stored against the English of up to each of these years."""

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from erstwhile.era.settings import EraSettings
-from erstwhile.errors import UserError, require_path
+from erstwhile.errors import UserError
+from erstwhile.words import split
 
 ALLOWED = 0
 """The tier of a term that is never evidence."""
@@ -24,7 +25,6 @@ MAX_WORDS = 12
 LEXICON_FILES = sorted((Path(__file__).parent / "lexicon").glob("*.txt"))
 
 _ENTRY = re.compile(r"(?P<term>[^?(]+?)(?P<doubts>\?{0,2})(?: \((?P<sense>.+)\))?")
-_WORD = re.compile(r"[^\W\d_]+|\d+")
 _COLUMNS = {
     "term": ("term", "terms", "word", "words", "phrase"),
     "year": ("year", "first year", "first_year", "date"),
@@ -64,7 +64,6 @@ def read_terms(path: Path) -> Iterator[Term]:
     """A term on each line, or a table whose header names `term`, and perhaps `year` and `tier`."""
     from charset_normalizer import from_path
 
-    require_path(path, "Check anachronisms.term_files and the working directory.")
     decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if decoded is None:
         raise UserError(f"{path} is not text. Save it as CSV or plain text, in UTF-8.")
@@ -106,6 +105,11 @@ def _parse_row(cells: dict[str, str], place: str) -> Term:
 
 
 def _checked(term: Term, place: str) -> Term:
-    if not 1 <= len(_WORD.findall(term.text)) <= MAX_WORDS:
+    words = split(term.text)
+    if not 1 <= len(words.hashes) <= MAX_WORDS:
         raise UserError(f"{place}: {term.text[:80]!r} is not a term. Give 1 to {MAX_WORDS} words.")
+    if words.ends[-1] - words.starts[0] == 1 < len(term.text.strip()):
+        raise UserError(
+            f"{place}: {term.text!r} would match one letter, since symbols are ignored. Remove it."
+        )
     return term

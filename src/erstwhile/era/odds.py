@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from erstwhile.era.evidence import ERAS, WORD, Floats, Marks, Positions, excerpts
 from erstwhile.era.lexicon import NEVER
@@ -21,7 +22,7 @@ from erstwhile.era.tally import Tally, tally
 from erstwhile.era.weights import NOVELTY, Weights
 from erstwhile.words import Bytes, Words
 
-# The numbers here were chosen on the authors and events that are not held out; see docs/anachronisms.md.
+# The numbers here were chosen on the authors who are not held out; see docs/anachronisms.md.
 USUAL_SHARE, USUAL_PRIOR_WORDS, DRIFT = 0.7, 100, 0.01
 FIRST_EVIDENCE = 6.0
 """This much counts twice, so that a passage is not cut merely for being unlike its neighbours."""
@@ -31,7 +32,7 @@ LENGTH_PENALTY, SHORT_BYTES = 8.0, 110
 """A longer passage costs more to lose, so it needs this much more for each factor of e."""
 FEW_WORDS, FEW_WORDS_PENALTY = 12, 6.0
 """One odd name must not condemn a line of dialogue."""
-PROSE_DRIFT, VOCABULARY_DRIFT = np.array([[0.008, 0.005, 0.003], [0.004, 0.0024, 0.004]], np.float32)
+PROSE_DRIFT, VOCABULARY_DRIFT = np.array([[0.008, 0.005, 0.003], [0.0034, 0.002, 0.0034]], np.float32)
 """What period text may score for each byte, in each era."""
 TELLING_WORDS, TELLING_WEIGHT, TELLING_ABOVE = 4, 1.5, 3.0
 
@@ -39,7 +40,7 @@ TELLING_WORDS, TELLING_WEIGHT, TELLING_ABOVE = 4, 1.5, 3.0
 class Odds(NamedTuple):
     """Each statistic has a row for each passage and a column for each era."""
 
-    novelty: Floats
+    novelty: NDArray[np.floating]
     prose: Floats
     vocabulary: Floats
     telling: Marks
@@ -68,11 +69,13 @@ def score(weights: Weights, data: Bytes, words: Words, passages: Passages, withi
     return Odds(novelty, prose, vocabulary, marks)
 
 
-def _elsewhere(values: Floats | Positions, firsts: Positions) -> Floats:
+def _elsewhere(values: Floats | Positions, firsts: Positions) -> NDArray[np.float64]:
     """For each passage, the sum over the other passages of its document."""
     running = np.zeros((len(values) + 1, values.shape[1]))
     np.cumsum(values, axis=0, dtype=np.float64, out=running[1:])
-    others: Floats = np.repeat(np.diff(running[firsts], axis=0), np.diff(firsts), axis=0) - values
+    others: NDArray[np.float64] = (
+        np.repeat(np.diff(running[firsts], axis=0), np.diff(firsts), axis=0) - values
+    )
     return others
 
 
@@ -83,5 +86,6 @@ def _heaviest(weights: Weights, sums: Tally, edges: Positions, passages: Positio
     novelty = weights.of_words[sums.rows[words], NOVELTY : NOVELTY + len(ERAS)].mean(axis=1)
     heavy = np.minimum(novelty, sums.ceilings[words]) > TELLING_WEIGHT
     owners = np.repeat(passages, lengths)[heavy]
-    heaviest: Positions = words[heavy][np.lexsort((-novelty[heavy], owners))]
-    return heaviest[np.arange(len(owners)) - np.searchsorted(owners, owners) < TELLING_WORDS]
+    ranks = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    heaviest: Positions = words[heavy][np.lexsort((-novelty[heavy], owners))][ranks < TELLING_WORDS]
+    return heaviest

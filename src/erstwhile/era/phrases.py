@@ -9,7 +9,7 @@ import pyarrow as pa
 from numba import njit
 from numpy.typing import NDArray
 
-from erstwhile.era.evidence import TERM, Flags, Marks, Positions
+from erstwhile.era.evidence import TERM, Flags, Marks, Positions, combine_all
 from erstwhile.era.lexicon import ALLOWED, MAX_WORDS, Term
 from erstwhile.era.passages import Passages
 from erstwhile.era.period import period_words
@@ -59,7 +59,7 @@ class Phrases:
         firsts = np.searchsorted(words.starts, np.cumsum([0] + [len(form) + 1 for form in encoded]))
         table = period_words()
         ordinary = np.append(table.proofread, 0)[table.index.find(words.hashes)] > 0
-        ordinary |= words.ends - words.starts < 4
+        ordinary |= words.ends - words.starts < 5
         cased = np.array([is_shipped for is_shipped, *_ in forms], np.bool_)
         beginnings, shapes = _compile(words.hashes, words.shapes, firsts, ordinary, cased)
         whole = beginnings[firsts[1:] - 1]
@@ -77,7 +77,7 @@ class Phrases:
             for form in _forms(word)
             if word not in self.terms[row].text.lower()
         ]
-        self._cues = combine(
+        self._cues = combine_all(
             np.array([row for row, _ in cues], np.uint64), hash_words(word for _, word in cues)
         )
         self._filter = np.zeros(1 << _FILTER_BITS, np.bool_)
@@ -86,7 +86,7 @@ class Phrases:
     def find(self, data: Bytes, words: Words, passages: Passages) -> tuple[Marks, Bytes]:
         """The terms in a text, and for each of its words IN_ALLOWED, IN_OLDER_SENSE or 0."""
         tables = self._filter, self._index.slots, self._index.keys, self._shapes, self._punctuated
-        first, last, form, shouted = _find(data, *words, *tables).T
+        first, last, form, shouted = _find(data, words, *tables).T
         rows = self._rows[form]
         tiers = self._tiers[rows]
         tiers[self._in_older_sense(rows, first, words, passages)] = 3
@@ -109,7 +109,7 @@ class Phrases:
         edges = np.array(passages.around(words.starts[at[doubtful]]), np.int32)
         first, end = np.searchsorted(words.starts, edges)[..., None]
         near = np.clip(at[doubtful, None] + np.arange(-_CUE_REACH, _CUE_REACH + 1), first, end - 1)
-        keys = combine(rows[doubtful].repeat(near.shape[1]).astype(np.uint64), words.hashes[near.ravel()])
+        keys = combine_all(rows[doubtful].repeat(near.shape[1]).astype(np.uint64), words.hashes[near.ravel()])
         return doubtful[np.isin(keys, self._cues).reshape(near.shape).any(axis=1)]
 
 
@@ -151,10 +151,7 @@ def _compile(
 @njit(cache=True)
 def _find(
     data: Bytes,
-    starts: Offsets,
-    ends: Offsets,
-    hashes: Hashes,
-    shapes: Bytes,
+    words: Words,
     may_begin: Flags,
     slots: Offsets,
     keys: Hashes,
@@ -162,6 +159,7 @@ def _find(
     punctuated: Flags,
 ) -> NDArray[np.int64]:
     """Rows of first word, last word, form, and whether capitals told nothing. The longest match wins."""
+    starts, ends, hashes, shapes = words
     found = np.empty((len(hashes), 4), np.int64)
     count, covered = 0, -1
     for first in range(len(hashes)):

@@ -13,7 +13,7 @@ class EraSettings(Settings):
     """`evidence` weighs terms, years and word odds, and cuts passages. `tiers` drops a document for one
     tier 1 term, two of tier 2, or one of tier 2 beside one of tier 3. `banned` drops it for a tier 1 term."""
     strictness: float = Field(0, ge=-20, le=20)
-    """Higher catches more later text and loses more period text. Each 2 about doubles the loss."""
+    """Higher catches more later text and loses more period text; docs/anachronisms.md has the curve."""
     statistics: bool = True
     """Weigh how modern each passage's words are, beside the terms and years in it."""
     lexicon: bool = True

@@ -11,7 +11,7 @@ from erstwhile.era.phrases import IN_ALLOWED, IN_OLDER_SENSE
 from erstwhile.era.weights import MODERN, NOVELTY, PROSE, WEIGHT, Weights
 from erstwhile.words import CAPITAL, LOWER, NUMBER, Bytes, Hashes, Offsets, Words, combine
 
-# The numbers here were chosen on the authors and events that are not held out; see docs/anachronisms.md.
+# The numbers here were chosen on the authors who are not held out; see docs/anachronisms.md.
 PLAIN, SHORT, NAME, OPENING, NUMERAL, EXCUSED = range(6)
 OLD_WORD = np.float32(-0.5)
 """The least that a word counts for. An old word says little, since later writers use them too."""
@@ -24,6 +24,7 @@ OWN_WORDS = 2.0
 """The log of the weight that the document's own use of a word has against the tables."""
 UNKNOWN_TODAY, ORDINARY_TODAY = np.float32(-17.5), np.float32(-14.0)
 RECENT_WORDS, RECENT = 3500, np.float32(0.15)
+"""For vocabulary, a word that was used lately counts for little if it is old, and for nothing if new."""
 
 _ERAS = len(ERAS)
 _LOGS = np.log(np.arange(1024) + 1e-30).astype(np.float32)
@@ -141,7 +142,7 @@ def _add_up(
                 again[at] = _ONE - _HALF * np.float32(last >= first)
                 is_fresh = last < max(first + at - RECENT_WORDS, origin)
                 fresh[at] = np.float32(kind == PLAIN) * max(np.float32(is_fresh), RECENT)
-                ordinary[at] = np.float32(modern > ORDINARY_TODAY)
+                ordinary[at] = np.float32((modern > ORDINARY_TODAY) & is_fresh)
                 weighed += weight[at] > 0
                 odd += (kind <= SHORT) & (modern < UNKNOWN_TODAY)
                 for era in range(_ERAS):

@@ -17,6 +17,8 @@ NOVELTY_THRESHOLDS = (7.5, 5.5, 5.5)
 RUN_THRESHOLDS = {"prose": 14.0, "vocabulary": 20.0}
 MOST_IN_A_RUN = 7.0
 """A certain term must not carry a run by itself into the period text on either side."""
+BOOK_BYTES, BOOK_DRIFT = 50_000, 0.002
+"""A long book that is of the period on the whole has modern-sounding pages by chance. They need more."""
 NO_NOVELTY = -12.0
 """What stands in for novelty without statistics: one tier 2 term is then not enough, and two are."""
 STATISTICS_FADE = (1935, 1965)
@@ -24,7 +26,7 @@ STATISTICS_FADE = (1935, 1965)
 
 PARTS = 8
 """Evidence is spread through a document when it lies in half of this many equal parts."""
-MOST_CUT, MUCH_CUT = 0.6, 0.15
+MOST_CUT, MUCH_CUT = 0.6, 0.25
 BYTES_FOR_A_PLACE = 50_000
 
 
@@ -58,6 +60,9 @@ class Weighing:
         later: Flags = dated + novelty > np.interp(self._cutoff, ERAS, NOVELTY_THRESHOLDS) - strictness
         for statistic, threshold in RUN_THRESHOLDS.items() if self._trust else ():
             gains = self._odds(statistic) + np.minimum(dated / 2, MOST_IN_A_RUN)
+            totals = np.diff(np.concatenate([[0], np.cumsum(gains)])[self.firsts])
+            is_period_book = (totals < 0) & (np.diff(self.offsets) > BOOK_BYTES)
+            gains -= BOOK_DRIFT * self.sizes * np.repeat(is_period_book, np.diff(self.firsts))
             later |= best_runs(
                 gains, self.firsts, max(threshold - strictness, MOST_IN_A_RUN) / self._trust**2
             )
@@ -83,8 +88,8 @@ class Weighing:
         spread = (self._count(owners, parts) >= PARTS // 2) & (self._count(owners, self._terms[firm]) >= 3)
         spread &= self._count(owners, self._homes[firm]) >= 4 + sizes // BYTES_FOR_A_PLACE
         findings = {
-            "later passages are spread through it": spread | (scattered & (shares > MUCH_CUT)),
             "most of it is later": shares > MOST_CUT,
+            "later passages are spread through it": spread | (scattered & (shares > MUCH_CUT)),
         }
         return {int(row): finding for finding, rows in findings.items() for row in np.flatnonzero(rows)}
 

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from erstwhile.era.evidence import ERAS, Floats
+from erstwhile.era.evidence import ERAS, Floats, combine_all
 from erstwhile.era.modern import FOREIGN, modern_frequencies
 from erstwhile.era.period import LOG_UNIT, period_words
 from erstwhile.errors import UserError
-from erstwhile.words import Hashes, Index, combine, hash_words
+from erstwhile.words import Hashes, Index, hash_words
 
 # The columns of a word's weights. The first two have one for each era.
 NOVELTY, PROSE, MODERN, WEIGHT = 0, len(ERAS), 2 * len(ERAS), 2 * len(ERAS) + 1
@@ -74,7 +74,7 @@ def _pair_weights() -> tuple[NDArray[np.uint16], Hashes, Floats]:
     table = period_words()
     odds = table.column("pair_odds").T
     order = np.argsort(abs(odds).sum(axis=1), kind="stable")
-    keys = np.insert(combine(*table.index.keys[table.column("pairs")])[order], 0, 0)
+    keys = np.insert(combine_all(*table.index.keys[table.column("pairs")])[order], 0, 0)
     slots = np.zeros(PAIR_SLOTS, np.uint16)
     np.maximum.at(slots, keys % PAIR_SLOTS, np.arange(len(keys), dtype=np.uint16))
     return slots, keys, np.insert(odds[order], 0, 0, axis=0) * np.float32(LOG_UNIT / 2)
