@@ -64,7 +64,7 @@ def find_copies(
         if (settings.identifiers, settings.exact)[rule]:
             settle(pairs[_no_longer(entries, pairs)], rule, np.ones(len(pairs)))
 
-    pairs = _candidates(shards, best_first[standing[best_first]])
+    pairs = best_first[_candidates(shards, rank, standing)]
     overlaps = _overlaps(shards, edges, pairs)
     shorter = entries["words"][pairs].min(axis=1)
     near = settings.near or NEAR
@@ -115,20 +115,21 @@ def _bands(shards: Sequence[Shard]) -> Iterator[Signatures]:
         yield from np.split(bins, BINS_AT_ONCE // 2)
 
 
-def _candidates(shards: Sequence[Shard], ranked: Positions) -> Positions:
-    """Pairs that agree in two neighbouring bins."""
-    places = np.arange(len(ranked), dtype=np.uint64)
+def _candidates(shards: Sequence[Shard], rank: Positions, standing: Flags) -> Positions:
+    """The ranks of the pairs that agree in two neighbouring bins, the worse first."""
+    places = rank.astype(np.uint64)
     found = np.empty(0, np.uint64)
     for one, other in _bands(shards):
-        keys = (one.astype(np.uint32) << 16 | other) * ((one != EMPTY) & (other != EMPTY))
-        ordered = keys[ranked].astype(np.uint64) << 32 | places
-        ordered = np.sort(ordered[ordered >= 1 << 32])
+        keys = (one.astype(np.uint32) << 16 | other) * (standing & (one != EMPTY) & (other != EMPTY))
+        ordered = keys.astype(np.uint64) << 32 | places
+        ordered.sort()
+        ordered = ordered[len(keys) - np.count_nonzero(keys) :]
         keys, members = ordered >> 32, ordered & 0xFFFFFFFF
         later = np.flatnonzero(keys[1:] == keys[:-1]) + 1
         # Each joins its bucket's best and the one just above it, so a big bucket stays linear.
         better = members[np.searchsorted(keys, keys[later])], members[later - 1]
         found = np.unique(np.concatenate([found, *(members[later] << 32 | other for other in better)]))
-    return ranked[np.stack([found >> 32, found & 0xFFFFFFFF], axis=1).astype(np.int64)]
+    return np.stack([found >> 32, found & 0xFFFFFFFF], axis=1).astype(np.int64)
 
 
 def _overlaps(shards: Sequence[Shard], edges: Positions, pairs: Positions) -> NDArray[np.float64]:
