@@ -31,8 +31,8 @@ VERSION = 1
 SHARD_BYTES = 16 << 20
 FILE_COST = 8 << 10
 """Opening a file costs about as much as reading this many bytes."""
-BATCH_BYTES = 2 << 20
-BATCH_DOCUMENTS = 10_000
+BATCH_BYTES = 6 << 20
+BATCH_DOCUMENTS = 20_000
 LAST_PAGE = 10**9
 """A larger number in a column of pages is something else."""
 _STRING = pa.string()
