@@ -19,7 +19,7 @@ from erstwhile.corpus.readers.settings import ReadSettings
 from erstwhile.corpus.readers.unit import UnreadableError
 from erstwhile.errors import UserError
 
-LONGEST_HEADING = 30
+LONGEST_HEADING, LABEL_WORDS = 30, 6
 LABELS = frozenset(
     {"id", "uuid", "role", "from", "source", "url", "license", "licence", "model", "dataset", "file", "path"}
     | {"year", "date", "created", "created_at", "timestamp", "meta", "metadata", "provenance"}
@@ -78,7 +78,7 @@ def _table_rows(path: Path) -> Iterator[tuple[str, Any]]:
         lines = text_stream(file)
         top = list(islice(lines, 5))
         separator = max(",;\t|", key=lambda mark: sum(mark in line for line in top))
-        rows = csv.reader(chain(top, lines), delimiter=separator)
+        rows = csv.reader(chain(top, lines), delimiter=separator, skipinitialspace=True)
         header: list[str] = []
         line = 1
         for cells in rows:
@@ -89,7 +89,7 @@ def _table_rows(path: Path) -> Iterator[tuple[str, Any]]:
                 and max(map(len, cells)) <= LONGEST_HEADING
             ):
                 names = [cell.strip() for cell in cells]
-                header = [name if names.count(name) == 1 else "" for name in names]
+                header = [name if names.count(name) == 1 and name[:1] != "#" else "" for name in names]
             elif filled:
                 named = zip_longest(header[: len(cells)], cells)
                 yield f"line {line}", {name or f"column {n}": cell for n, (name, cell) in enumerate(named, 1)}
@@ -104,5 +104,6 @@ def _texts(value: object, name: str = "") -> Iterator[tuple[str, str]]:
             yield from _texts(inner, f"{name}[{index}]")
     elif isinstance(value, dict):
         for key, inner in value.items():
-            if str(key).lower() not in LABELS:
+            # A column named "source" may as well hold the text that is translated or summed up.
+            if str(key).lower() not in LABELS or (isinstance(inner, str) and inner.count(" ") >= LABEL_WORDS):
                 yield from _texts(inner, f"{name}.{key}" if name else str(key))

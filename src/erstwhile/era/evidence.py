@@ -67,6 +67,8 @@ def slices(data: Bytes, offsets: Positions) -> pa.LargeBinaryArray:
 
 def matches(texts: pa.Array, pattern: str) -> Flags:
     """In bytes, a pattern must spell out the UTF-8 of any character beyond ASCII."""
+    if not len(texts):  # Compiling the pattern would cost more than all else in a small batch.
+        return np.zeros(0, np.bool_)
     found: Flags = pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
     return found
 

@@ -8,6 +8,7 @@ where a word of its older sense stands near it.
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -67,7 +68,7 @@ def read_terms(path: Path) -> Iterator[Term]:
     decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
     if decoded is None:
         raise UserError(f"{path} is not text. Save it as CSV or plain text, in UTF-8.")
-    lines = str(decoded).lstrip("\ufeff").splitlines()
+    lines = str(decoded).lstrip("\ufeff").splitlines(keepends=True)
     first, separator, columns = _header(lines)
     rows = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
     try:
@@ -83,7 +84,7 @@ def _header(lines: list[str]) -> tuple[int, str, dict[str, int]]:
     """The first line of terms, the separator, and where each column is."""
     for number, line in enumerate(lines[:20], 1):
         separator = max(",;\t|", key=line.count)
-        names = [name.strip(" \"'\xa0").lower() for name in line.split(separator)]
+        names = [name.strip(" \"'\xa0\r\n").lower() for name in line.split(separator)]
         columns = {key: at for key, known in _COLUMNS.items() for at, n in enumerate(names) if n in known}
         if "term" in columns and (number == 1 or len(columns) > 1):
             return number, separator, columns
@@ -94,7 +95,7 @@ def _parse_row(cells: dict[str, str], place: str) -> Term:
     from erstwhile.era.dates import parse_interval
 
     text, year, tier = cells.get("term", ""), cells.get("year"), cells.get("tier") or "1"
-    if len(cells) == 1 and re.search(r"[,;\t|]\s*\d{4}\b", text):
+    if len(cells) == 1 and re.search(r"[,;\t|]\s*\d{4}\b|^\d{4}\s*[,;\t|]", text):
         raise UserError(f"{place}: {text!r} looks like a row of a table. Begin the file with `term,year`.")
     interval = parse_interval(year) if year else None
     if year and interval is None:
@@ -105,6 +106,7 @@ def _parse_row(cells: dict[str, str], place: str) -> Term:
 
 
 def _checked(term: Term, place: str) -> Term:
+    term = term._replace(text=" ".join(unicodedata.normalize("NFC", term.text).split()))
     words = split(term.text)
     if not 1 <= len(words.hashes) <= MAX_WORDS:
         raise UserError(f"{place}: {term.text[:80]!r} is not a term. Give 1 to {MAX_WORDS} words.")

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 from numba import njit
 from numpy.typing import NDArray
 
@@ -48,7 +47,7 @@ def split_passages(data: Bytes, offsets: Positions) -> Passages:
     bounds = _bounds(data, offsets)
     texts = slices(data, bounds)
     roles = np.full(len(texts), BODY, np.int8)
-    roles[pc.ends_with(texts, "]\n\n").to_numpy(zero_copy_only=False)] = CLOSES_NOTE
+    roles[(data[np.maximum(bounds[1:] - 3, bounds[:-1])] == ord("]"))] = CLOSES_NOTE
     bracketed = np.flatnonzero(data[bounds[:-1]] == ord("["))
     roles[bracketed[matches(texts.take(bracketed), r"^[^\]]*$")]] = OPENS_NOTE
     short = np.flatnonzero(np.diff(bounds) <= 110)

@@ -11,6 +11,8 @@ from erstwhile.era.phrases import IN_ALLOWED, IN_OLDER_SENSE
 from erstwhile.era.weights import MODERN, NOVELTY, PROSE, WEIGHT, Weights
 from erstwhile.words import CAPITAL, LOWER, NUMBER, Bytes, Hashes, Offsets, Words, combine
 
+Pairs = NDArray[np.uint16]
+
 # The numbers here were chosen on the authors who are not held out; see docs/anachronisms.md.
 PLAIN, SHORT, NAME, OPENING, NUMERAL, EXCUSED = range(6)
 OLD_WORD = np.float32(-0.5)
@@ -55,7 +57,9 @@ def tally(weights: Weights, words: Words, within: Bytes, edges: Positions, first
     sums = np.zeros((4, len(edges) - 1, _ERAS), np.float32)
     counts = np.zeros((2, len(edges) - 1, 1), np.float32)
     ceilings = np.empty(len(rows), np.float32)
-    _add_up(rows.view(np.uint32), words.hashes, kinds, edges, firsts, *weights[1:], sums, counts, ceilings)
+    pairs = _find_pairs(words.hashes, kinds, edges, weights.pair_slots, weights.pair_keys)
+    tables = weights.of_words, weights.of_pairs
+    _add_up(rows.view(np.uint32), pairs, kinds, edges, firsts, *tables, sums, counts, ceilings)
     return Tally._make([*sums, *counts, ceilings, rows])
 
 
@@ -84,16 +88,28 @@ def _classify(
     return kinds
 
 
+@njit(cache=True)
+def _find_pairs(hashes: Hashes, kinds: Bytes, edges: Positions, slots: Pairs, keys: Hashes) -> Pairs:
+    """The row of the pair that each word ends. In a loop of their own, many look-ups overlap in time."""
+    pairs = np.zeros(len(hashes) + 1, np.uint16)
+    mask, previous = np.uint64(len(slots) - 1), np.uint64(0)
+    for word in range(len(hashes)):
+        key = combine(previous, hashes[word])
+        previous = hashes[word] * np.uint64(kinds[word] != EXCUSED)
+        pairs[word] = slots[key & mask] * (keys[slots[key & mask]] == key)
+    for first in edges:
+        pairs[first] = 0
+    return pairs
+
+
 @njit(cache=True, fastmath=True)
 def _add_up(
     rows: NDArray[np.uint32],
-    hashes: Hashes,
+    pairs: Pairs,
     kinds: Bytes,
     edges: Positions,
     firsts: Positions,
     of_words: Floats,
-    pair_slots: NDArray[np.uint16],
-    pair_keys: Hashes,
     of_pairs: Floats,
     sums: Floats,
     counts: Floats,
@@ -111,7 +127,6 @@ def _add_up(
         terms[-2],
         terms[-1],
     )
-    mask = np.uint64(len(pair_slots) - 1)
     for document in range(len(firsts) - 1):
         origin = edges[firsts[document]]
         whole = rows[origin : edges[firsts[document + 1]]]
@@ -119,21 +134,14 @@ def _add_up(
             uses[row] += 1
         for passage in range(firsts[document], firsts[document + 1]):
             first, size = edges[passage], edges[passage + 1] - edges[passage]
-            own, keys, sorts = (
-                rows[first : first + size],
-                hashes[first : first + size],
-                kinds[first : first + size],
-            )
+            own = rows[first : first + size]
             for row in own:
                 uses[row] -= 1
             scale = np.float32(np.log(len(whole) - size + 1000.0) - OWN_WORDS)
             weighed = odd = 0
-            previous = np.uint64(0)
-            for at in range(size):
-                row, kind, key = own[at], sorts[at], combine(previous, keys[at])
-                previous = keys[at] * np.uint64(kind != EXCUSED)
-                pair = pair_slots[key & mask]
-                pair = np.uint32(pair * (pair_keys[pair] == key))
+            for at in range(np.uint32(size)):
+                word = np.uint64(first + at)
+                row, kind, pair = rows[word], kinds[word], pairs[word]
                 modern, last = of_words[row, MODERN], last_at[row]
                 last_at[row] = first + at
                 most[at] = min(MOST[kind], modern + scale - _LOGS[min(uses[row], np.uint32(len(_LOGS) - 1))])
@@ -143,6 +151,7 @@ def _add_up(
                 is_fresh = last < max(first + at - RECENT_WORDS, origin)
                 fresh[at] = np.float32(kind == PLAIN) * max(np.float32(is_fresh), RECENT)
                 ordinary[at] = np.float32((modern > ORDINARY_TODAY) & is_fresh)
+                ceilings[word] = most[at]
                 weighed += weight[at] > 0
                 odd += (kind <= SHORT) & (modern < UNKNOWN_TODAY)
                 for era in range(_ERAS):
@@ -150,11 +159,10 @@ def _add_up(
                     terms[_ERAS + era, at] = of_words[row, PROSE + era] + of_pairs[pair, era]
             for row in own:
                 uses[row] += 1
-            ceilings[first : first + size] = most[:size]
             counts[0, passage, 0], counts[1, passage, 0] = weighed, odd
             for era in range(_ERAS):
                 losses = gains = prose = vocabulary = _ZERO
-                for at in range(size):
+                for at in range(np.uint32(size)):
                     new, later = terms[era, at], terms[_ERAS + era, at]
                     gains += max(min(new, most[at]), _ZERO) * gain[at]
                     losses += max(min(new, most[at], _ZERO), OLD_WORD) * weight[at]
