@@ -1,5 +1,5 @@
 import json
-from datetime import date
+from datetime import date, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -61,6 +61,12 @@ def test_columns_can_be_mapped(reading, folder):
 def test_a_mapped_year_column_that_is_absent_is_not_replaced_by_another(reading, folder):
     result = reading(folder({"a.jsonl": lines(ROW)}), columns={"year": "printed"})
     assert result.year is None
+
+
+def test_an_early_timestamp_as_spark_stores_it_keeps_its_year(reading, tmp_path):
+    table = pa.table({"text": ["One"], "date": [datetime(1623, 11, 8)]})
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    assert reading(tmp_path).year == 1623
 
 
 def test_parquet_with_dates_and_pages(reading, tmp_path):
