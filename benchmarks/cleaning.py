@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from erstwhile.corpus.build import build_corpus
-from erstwhile.corpus.readers.decoding import decode
 from erstwhile.corpus.settings import CorpusSettings
 from erstwhile.corpus.store import Corpus
+from erstwhile.decoding import decode
 from erstwhile.words import combine, split
 
 TRACES = (

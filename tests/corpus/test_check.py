@@ -48,6 +48,16 @@ def test_a_table_is_checked_in_every_column(tmp_path):
     assert json.loads((tmp_path / "kept.jsonl").read_text()) == {"Question": "Where?", "Answer": OLD}
 
 
+@pytest.mark.parametrize(
+    "rows", [["Who ruled?,Adolf Hitler", f'Where?,"{OLD}"'], [f'Where?,"{OLD}"', "A,Nylon"]]
+)
+def test_a_short_row_is_not_taken_for_a_header(tmp_path, rows):
+    (tmp_path / "pairs.csv").write_text("\n".join(rows))
+    report = check_file(tmp_path / "pairs.csv", 1899, out=tmp_path / "kept.jsonl")
+    assert (report.items, report.flagged) == (2, 1)
+    assert json.loads((tmp_path / "kept.jsonl").read_text()) == {"column 1": "Where?", "column 2": OLD}
+
+
 def test_the_tier_rule_marks_whole_rows(tmp_path):
     write_lines(tmp_path / "chat.jsonl")
     (found,) = check_file(tmp_path / "chat.jsonl", 1899, EraSettings(rule="tiers")).findings

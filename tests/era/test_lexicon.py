@@ -38,8 +38,9 @@ def test_a_table_of_terms_reads_as_people_save_it(tmp_path, saved):
     assert 1937 <= first.year < 1945
 
 
-def test_a_plain_list_bans_its_terms(tmp_path):
-    (tmp_path / "banned.txt").write_text("# Mine\nwidget\n\nMars, Incorporated\n")
+@pytest.mark.parametrize("top", ["# Mine", "Term"])
+def test_a_plain_list_bans_its_terms(tmp_path, top):
+    (tmp_path / "banned.txt").write_text(f"{top}\nwidget\n\nMars, Incorporated\n")
     assert list(read_terms(tmp_path / "banned.txt")) == [
         Term("widget", NEVER),
         Term("Mars, Incorporated", NEVER),
@@ -52,6 +53,8 @@ def test_a_plain_list_bans_its_terms(tmp_path):
         ("term,year\nwidget,soon\n", "line 2: 'soon' is not a year"),
         ("term,year,tier\n\nwidget,1931,7\n", "line 3: '7' is not a tier"),
         ("term,year\n,1931\n", "line 2: '' is not a term"),
+        ('term,year\n"widget,1931\ngadget,1932\n', "line 2: a quoted cell is malformed"),
+        ("term,year\nwidget,1931,1932\n", "line 2: it has 3 cells, the header 2"),
         ("widget\nC++\n", "line 2: .* would match one letter"),
         ("widget,1931\n", "line 1: .* Begin the file with `term,year`"),
     ],

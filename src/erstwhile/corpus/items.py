@@ -1,23 +1,23 @@
 """Reads every text of a data set, whatever its columns are called: chat turns, prompts, choices."""
 
-import csv
 from collections.abc import Iterator
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from erstwhile.corpus.document import Failure
-from erstwhile.corpus.readers.decoding import decode, text_stream
 from erstwhile.corpus.readers.jsonl import parse_leniently, read_rows
 from erstwhile.corpus.readers.listing import list_sources
+from erstwhile.corpus.readers.parquet import coarse_times, open_parquet
 from erstwhile.corpus.readers.reading import read
 from erstwhile.corpus.readers.rows import holds_lines
 from erstwhile.corpus.readers.settings import ReadSettings
 from erstwhile.corpus.readers.unit import UnreadableError
+from erstwhile.decoding import decode, text_stream
 from erstwhile.errors import UserError
+from erstwhile.spreadsheets import SEPARATORS, Header, read_cells
 
 LONGEST_HEADING, LABEL_WORDS = 30, 6
 LABELS = frozenset(
@@ -65,35 +65,36 @@ def _json_rows(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
     try:
-        rows = (row for batch in pq.ParquetFile(path).iter_batches(256) for row in batch.to_pylist())
+        batches = map(coarse_times, open_parquet(path).iter_batches(256))
+        rows = (row for batch in batches for row in batch.to_pylist())
         yield from ((f"row {number}", row) for number, row in enumerate(rows, 1))
     except pa.ArrowException as error:
         raise UserError(f"{path} is not a whole Parquet file ({error}). Fetch or write it again.") from None
 
 
 def _table_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    """Short cells at the top are a header, or a title above one. A table need have neither."""
-    csv.field_size_limit(2**31 - 1)
+    """A table need have no header. One is wider than any title above it, and holds no sentence."""
     with path.open("rb") as file:
         lines = text_stream(file)
         top = list(islice(lines, 5))
-        separator = max(",;\t|", key=lambda mark: sum(mark in line for line in top))
-        rows = csv.reader(chain(top, lines), delimiter=separator, skipinitialspace=True)
+        separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in top))
         header: list[str] = []
-        line = 1
-        for cells in rows:
-            filled = sum(bool(cell.strip()) for cell in cells)
-            if (
-                line <= len(top)
-                and filled > sum(map(bool, header))
-                and max(map(len, cells)) <= LONGEST_HEADING
-            ):
-                names = [cell.strip() for cell in cells]
+        widest = 0
+        for line, cells in read_cells(chain(top, lines), Header(0, separator, [])):
+            if isinstance(cells, str):
+                raise UserError(str(Failure(str(path), line, cells)))
+            names = [cell.strip() for cell in cells]
+            filled = sum(map(bool, names))
+            if line <= len(top) and filled > widest and all(map(_is_heading, names)):
                 header = [name if names.count(name) == 1 and name[:1] != "#" else "" for name in names]
-            elif filled:
+            else:
                 named = zip_longest(header[: len(cells)], cells)
                 yield f"line {line}", {name or f"column {n}": cell for n, (name, cell) in enumerate(named, 1)}
-            line = rows.line_num + 1
+            widest = max(widest, filled)
+
+
+def _is_heading(cell: str) -> bool:
+    return len(cell) <= LONGEST_HEADING and not cell.endswith((".", "?", "!"))
 
 
 def _texts(value: object, name: str = "") -> Iterator[tuple[str, str]]:

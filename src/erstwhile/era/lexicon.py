@@ -6,7 +6,6 @@ tier 2: earlier uses are rare. Two are tier 3: an older sense is common. A tier 
 where a word of its older sense stands near it.
 """
 
-import csv
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -14,8 +13,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from erstwhile.decoding import text_stream
 from erstwhile.era.settings import EraSettings
 from erstwhile.errors import UserError
+from erstwhile.spreadsheets import Header, find_header, read_cells
 from erstwhile.words import split
 
 ALLOWED = 0
@@ -63,32 +64,35 @@ def own_terms(settings: EraSettings) -> list[Term]:
 
 def read_terms(path: Path) -> Iterator[Term]:
     """A term on each line, or a table whose header names `term`, and perhaps `year` and `tier`."""
-    from charset_normalizer import from_path
-
-    decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if decoded is None:
+    with path.open("rb") as file:
+        lines = list(text_stream(file))
+    if any("\0" in line for line in lines):
         raise UserError(f"{path} is not text. Save it as CSV or plain text, in UTF-8.")
-    lines = str(decoded).lstrip("\ufeff").splitlines(keepends=True)
-    first, separator, columns = _header(lines)
-    rows = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True)
-    try:
-        for row in rows:
-            cells = {name: row[at].strip() for name, at in columns.items() if at < len(row)}
-            if any(cells.values()) and not row[0].lstrip().startswith("#"):
-                yield _parse_row(cells, f"{path}, line {first + rows.line_num}")
-    except csv.Error as error:
-        raise UserError(f"{path}, line {first + rows.line_num}: {error}. Put one term on a line.") from None
+    header = _header(lines)
+    columns = _columns(header.names) or {"term": 0}
+    body = ("\n" if line.lstrip().startswith("#") else line for line in lines[header.line :])
+    for line, row in read_cells(body, header):
+        if isinstance(row, str):
+            raise UserError(f"{path}, line {line}: {row}")
+        cells = {name: row[at].strip() for name, at in columns.items() if at < len(row)}
+        if any(cells.values()):
+            yield _parse_row(cells, f"{path}, line {line}")
 
 
-def _header(lines: list[str]) -> tuple[int, str, dict[str, int]]:
-    """The first line of terms, the separator, and where each column is."""
-    for number, line in enumerate(lines[:20], 1):
-        separator = max(",;\t|", key=line.count)
-        names = [name.strip(" \"'\xa0\r\n").lower() for name in line.split(separator)]
-        columns = {key: at for key, known in _COLUMNS.items() for at, n in enumerate(names) if n in known}
-        if "term" in columns and (number == 1 or len(columns) > 1):
-            return number, separator, columns
-    return 0, "\0", {"term": 0}
+def _header(lines: list[str]) -> Header:
+    """A plain list is a table of one column, in which nothing is a separator."""
+    header = find_header(lines, lambda names: len(_columns(names)))
+    # Below the first line, a lone "word" is one of the terms.
+    if not header or (header.line > 1 and len(_columns(header.names)) == 1):
+        return Header(0, "\0", [])
+    return header if len(header.names) > 1 else header._replace(separator="\0")
+
+
+def _columns(names: list[str]) -> dict[str, int]:
+    """Where each column is, provided that one holds the terms."""
+    plain = [name.strip("'").lower() for name in names]
+    columns = {key: at for key, known in _COLUMNS.items() for at, name in enumerate(plain) if name in known}
+    return columns if "term" in columns else {}
 
 
 def _parse_row(cells: dict[str, str], place: str) -> Term:

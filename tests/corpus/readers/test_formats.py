@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from erstwhile.corpus.readers.decoding import decode
+from erstwhile.decoding import decode
 from erstwhile.era.dates import OPEN
 
 GUTENBERG = """The Project Gutenberg eBook of The Mill

@@ -6,11 +6,11 @@ from typing import Any
 
 from erstwhile.corpus.document import SERIES, DateEvidence
 from erstwhile.corpus.readers import markup
-from erstwhile.corpus.readers.decoding import decode
 from erstwhile.corpus.readers.jsonl import parse_leniently
 from erstwhile.corpus.readers.libraries import is_archive_item
 from erstwhile.corpus.readers.markup import Element, find_all, first_text, name_of, texts
 from erstwhile.corpus.readers.record import Record, dated, language_code, last_death, tidy
+from erstwhile.decoding import decode
 from erstwhile.era.dates import OPEN
 
 _MOST_VOLUMES_AT_ONCE = 3

@@ -7,11 +7,11 @@ from urllib.parse import unquote
 
 from erstwhile.corpus.readers import markup, web
 from erstwhile.corpus.readers.archives import Zip
-from erstwhile.corpus.readers.decoding import decode
 from erstwhile.corpus.readers.markup import Element
 from erstwhile.corpus.readers.record import Record, dated_file, language_code, tidy
 from erstwhile.corpus.readers.streams import Allowance, buffered, damaged
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError, read_whole, too_large
+from erstwhile.decoding import decode
 
 _EMPTY_ELEMENT = re.compile(r"<(a|div|span|p|title|script|style)(\s[^<>]*)?/>")
 

@@ -7,10 +7,10 @@ import io
 import re
 from collections.abc import Iterator
 
-from erstwhile.corpus.readers.decoding import text_stream
 from erstwhile.corpus.readers.record import Record, dated, language_code, last_death, tidy
 from erstwhile.corpus.readers.settings import Columns, ReadSettings
 from erstwhile.corpus.readers.tables import Table
+from erstwhile.decoding import text_stream
 
 CATALOGUE_NAMES = ("pg_catalog.csv", "pg_catalog.csv.gz")
 _HEADER_CHARS = 20_000

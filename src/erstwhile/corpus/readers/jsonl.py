@@ -10,9 +10,9 @@ from typing import Any
 import orjson
 
 from erstwhile.corpus.document import Failure
-from erstwhile.corpus.readers.decoding import decode, text_stream
 from erstwhile.corpus.readers.settings import MB, ReadSettings
 from erstwhile.corpus.readers.unit import Share, UnreadableError, too_large
+from erstwhile.decoding import decode, text_stream
 from erstwhile.errors import UserError, require_path
 
 Row = tuple[int, dict[str, Any] | UnreadableError]

@@ -9,10 +9,10 @@ from typing import Any
 import orjson
 
 from erstwhile.corpus.document import PAGE_BREAK, DateEvidence, Document
-from erstwhile.corpus.readers.decoding import plain_newlines
 from erstwhile.corpus.readers.jsonl import Row
 from erstwhile.corpus.readers.record import Record, dated, describe, language_code, tidy
 from erstwhile.corpus.readers.unit import Item, UnreadableError
+from erstwhile.decoding import plain_newlines
 from erstwhile.era.dates import OPEN, parse_interval
 
 Fields = dict[str, Any]

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
-from erstwhile.corpus.readers.decoding import text_stream
 from erstwhile.corpus.readers.record import Record, language_code, tidy
 from erstwhile.corpus.readers.settings import ReadSettings
 from erstwhile.corpus.readers.tables import Table
 from erstwhile.corpus.readers.unit import UnreadableError
+from erstwhile.decoding import text_stream
 
 MANIFEST_NAMES = ("manifest.csv", "manifest.tsv")
 

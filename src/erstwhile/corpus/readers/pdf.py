@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pypdfium2 as pdfium
 
-from erstwhile.corpus.readers.decoding import plain_newlines
 from erstwhile.corpus.readers.ocr import Page, paged_document
 from erstwhile.corpus.readers.record import Record, describe, tidy
 from erstwhile.corpus.readers.streams import damaged
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError, too_large
+from erstwhile.decoding import plain_newlines
 
 
 def read_pdf(item: Item) -> Results:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from erstwhile.corpus.dating import decide
 from erstwhile.corpus.document import PAGE_BREAK
 from erstwhile.corpus.readers.columns import Roles
-from erstwhile.corpus.readers.decoding import decode
 from erstwhile.corpus.readers.gutenberg import header_record
 from erstwhile.corpus.readers.record import Record, dated, dated_file, language_code, tidy
 from erstwhile.corpus.readers.spacing import detokenize
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
+from erstwhile.decoding import decode
 
 _START_BYTES = 1 << 16
 _HEADER_CHARS = 8000

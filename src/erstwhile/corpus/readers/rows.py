@@ -9,13 +9,13 @@ import orjson
 from erstwhile.corpus.document import PAGE_BREAK, Document, Failure
 from erstwhile.corpus.readers import libraries
 from erstwhile.corpus.readers.columns import Roles
-from erstwhile.corpus.readers.decoding import decode, plain_newlines, text_stream
 from erstwhile.corpus.readers.gutenberg import header_record
 from erstwhile.corpus.readers.jsonl import Row, parse_leniently, parse_lines
 from erstwhile.corpus.readers.record import Record, describe, language_code, tidy
 from erstwhile.corpus.readers.settings import Columns
 from erstwhile.corpus.readers.tables import Table
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
+from erstwhile.decoding import decode, plain_newlines, text_stream
 
 _BOOK_CHARS = 50_000
 """A shorter row is taken for an excerpt, which has no title page."""

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from erstwhile.corpus.document import Document, Failure
-from erstwhile.corpus.readers.decoding import decode
 from erstwhile.corpus.readers.record import Record, describe
 from erstwhile.corpus.readers.settings import ReadSettings
+from erstwhile.decoding import decode
 
 T = TypeVar("T")
 Results = Iterator[Document | Failure]

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 from erstwhile.corpus.document import Failure
 from erstwhile.corpus.readers import ocr
-from erstwhile.corpus.readers.decoding import decode
 from erstwhile.corpus.readers.markup import name_of, parse_xml
 from erstwhile.corpus.readers.streams import damage_explained
 from erstwhile.corpus.readers.tei import tei_document
 from erstwhile.corpus.readers.unit import Item, Results, UnreadableError
 from erstwhile.corpus.readers.web import html_document
+from erstwhile.decoding import decode
 
 _METADATA = {
     "RDF",
