@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import pickle
 
 import fsspec
@@ -114,6 +115,22 @@ def test_an_fsspec_address_is_read_like_a_folder(reading):
 )
 def test_years_in_names(reading, folder, name, year):
     assert reading(folder({name: "Text."})).year == year
+
+
+def test_a_folder_above_the_source_dates_nothing(reading, folder):
+    root = folder({"1899/books/mill.txt": "Text.", "1899/books/1850/ford.txt": "Text."})
+    assert reading(root / "1899" / "books").years == {"1850/ford.txt": 1850, "mill.txt": None}
+    assert reading(root / "1899" / "books" / "1850").year == 1850
+
+
+@pytest.mark.skipif(os.name != "posix" or os.getuid() == 0, reason="needs a file that cannot be read")
+def test_mending_a_files_permissions_changes_its_stamp(reading, folder):
+    book = folder({"a.txt": "A."}) / "a.txt"
+    book.chmod(0)
+    locked = reading(book)
+    book.chmod(0o600)
+    assert "cannot be opened" in locked.failures[0]
+    assert reading(book).units[0].stamp != locked.units[0].stamp
 
 
 def test_a_serial_number_is_no_year(reading, folder):

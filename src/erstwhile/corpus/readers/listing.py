@@ -49,7 +49,7 @@ def list_sources(sources: Sequence[str], settings: ReadSettings) -> list[Unit]:
     shelf = Shelf(sorted(known), open_file, settings, outside=known.keys() - inside.keys())
     works: dict[tuple[str, ...], tuple[str, Work]] = {}
     for source, each in zip(sources, found, strict=True):
-        for work in shelf.works(_readable(str(source), each, alone=len(sources) == 1)):
+        for work in shelf.works(_readable(str(source), each, alone=len(sources) == 1), each.root):
             works.setdefault(work.files, (each.root, work))
     _note_unmatched_rows(shelf, found)
     total = sum(known[path].size for files in works for path in files)

@@ -75,7 +75,8 @@ class NameDates:
             if len(number[0]) <= 5 and not re.fullmatch(_YEAR, number[0])
         }
 
-    def of(self, path: str) -> tuple[DateEvidence, ...]:
+    def of(self, path: str, root: str = "") -> tuple[DateEvidence, ...]:
+        """Folders above the source's `root` are the user's own filing, and may be named for a cutoff."""
         folder, name = posixpath.split(path)
         start = len(path) - len(name)
         years = [
@@ -91,5 +92,6 @@ class NameDates:
                 for year in years
                 for e in dated(year, "")
             )
-        folders = [part for part in folder.split("/") if re.fullmatch(rf"{_YEAR}(?:s|[-_]\d[\d_-]*)?", part)]
+        parts = folder.removeprefix(posixpath.dirname(root)).split("/")
+        folders = [part for part in parts if re.fullmatch(rf"{_YEAR}(?:s|[-_]\d[\d_-]*)?", part)]
         return dated(folders[-1].replace("_", "-"), FOLDER) if folders else ()

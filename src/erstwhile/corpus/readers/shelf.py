@@ -51,13 +51,13 @@ class Shelf:
             elif companion := _COMPANION.fullmatch(name):
                 self._companions[folder, companion[1]].append(path)
 
-    def works(self, wanted: Iterable[str]) -> list[Work]:
+    def works(self, wanted: Iterable[str], root: str = "") -> list[Work]:
         works: list[Work] = []
         pages: dict[tuple[str, str], list[tuple[int, Work]]] = defaultdict(list)
         for path in wanted:
             if is_metadata(path):
                 continue
-            work = self._work(path)
+            work = self._work(path, root)
             folder, name = posixpath.split(path)
             in_mets = any(c.lower().endswith(("mets.xml", "metadata.xml")) for c in work.companions)
             if (in_mets or folder.endswith("ALTO")) and (page := _PAGE.fullmatch(name)):
@@ -69,7 +69,7 @@ class Shelf:
             works.append(ordered[0]._replace(files=tuple(work.files[0] for work in ordered)))
         return sorted(works, key=lambda work: work.files)
 
-    def _work(self, path: str) -> Work:
+    def _work(self, path: str, root: str) -> Work:
         name = posixpath.basename(path)
         record, companions = self._from_manifests(path), self._companions_of(path)
         number = gutenberg.ebook_number(name)
@@ -77,7 +77,7 @@ class Shelf:
             companions.append(self._rdf[number])
         if number is not None and number in self._catalogue:
             record |= gutenberg.catalogue_record(number, self._catalogue[number])
-        elif dates := self._name_dates.of(path):
+        elif dates := self._name_dates.of(path, root):
             record |= Record(dates=dates)
         return Work((path,), tuple(companions), record)
 

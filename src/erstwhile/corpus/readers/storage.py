@@ -125,7 +125,8 @@ def _entry(file: Path | os.DirEntry[str]) -> Entry:
         status = file.stat()
     except OSError:  # A broken link is listed, so that its failure is.
         return Entry(0, "")
-    return Entry(status.st_size, str(status.st_mtime_ns))
+    # A stored failure must not outlive the mending of a file's permissions, which leaves its time alone.
+    return Entry(status.st_size, str(status.st_mtime_ns) if os.access(file, os.R_OK) else "")
 
 
 def _find_remote(source: str) -> Found:
