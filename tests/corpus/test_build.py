@@ -8,6 +8,8 @@ import sys
 import time
 from itertools import chain
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from erstwhile.artifacts import find_manifest, fingerprint_file
@@ -16,6 +18,7 @@ from erstwhile.corpus.build import build_corpus, preview_corpus
 from erstwhile.corpus.export import export_jsonl
 from erstwhile.corpus.settings import CorpusSettings
 from erstwhile.corpus.store import Corpus, page_at
+from erstwhile.corpus.summary import describe
 from erstwhile.errors import UserError
 
 VOCABULARY = (
@@ -131,6 +134,31 @@ def test_new_settings_select_again_without_reading(build, monkeypatch):
     corpus = build(cutoff=1860, quality={"min_words": 100}, overwrite=True)
     assert verdicts(corpus) == {"d1": "after the cutoff", "d2": "too short"}
     assert corpus.manifest.fingerprint != first.fingerprint
+
+
+def test_the_summary_says_how_to_date_what_was_undated(build):
+    assert "manifest.csv" not in describe(build([prose(0)]).summary())
+    partly = build([prose(0), {"text": prose(1), "year": None}], overwrite=True)
+    assert "manifest.csv" in describe(partly.summary())
+
+
+def test_a_build_never_deletes_its_own_inputs(build):
+    out = build([prose(0)]).path
+    export_jsonl(out, out / "kept.jsonl")
+    (out / "banned.txt").write_text("widget\n")
+    with pytest.raises(UserError, match=r"kept\.jsonl lies inside"):
+        build_corpus([out / "kept.jsonl"], out, CorpusSettings(cutoff=1860), overwrite=True)
+    with pytest.raises(UserError, match=r"banned\.txt lies inside"):
+        build(anachronisms={"term_files": [out / "banned.txt"]}, overwrite=True)
+    assert (out / "kept.jsonl").exists()
+    assert list(Corpus(out).texts()) == [prose(0)]
+
+
+def test_a_column_of_nanoseconds_does_not_stop_the_command(erstwhile, tmp_path):
+    scraped = pa.array([1_700_000_000_123_456_789], pa.timestamp("ns"))
+    pq.write_table(pa.table({"text": [prose(0)], "year": [1850], "scraped": scraped}), tmp_path / "a.parquet")
+    erstwhile("corpus", "build", tmp_path / "a.parquet", "--cutoff", 1899, "--out", tmp_path / "corpus")
+    assert list(Corpus(tmp_path / "corpus").texts()) == [prose(0)]
 
 
 def test_a_changed_source_is_noticed(build):

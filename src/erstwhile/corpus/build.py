@@ -12,6 +12,7 @@ from erstwhile.corpus.assemble import assemble
 from erstwhile.corpus.failures import account_for_failures
 from erstwhile.corpus.judge import judge
 from erstwhile.corpus.readers.listing import list_sources
+from erstwhile.corpus.readers.storage import is_remote
 from erstwhile.corpus.readers.unit import Unit
 from erstwhile.corpus.scan import Shard, plan, scan, warm_up
 from erstwhile.corpus.selection import select
@@ -40,6 +41,7 @@ def build_corpus(
 ) -> Manifest:
     """Finished work is reused: other thresholds, or another cutoff, do not read the sources again."""
     units = list_sources([str(source) for source in sources], settings.read)
+    _refuse_inputs_within(Path(out), sources, settings)
     return _build(units, Path(out), settings, workers, overwrite)
 
 
@@ -57,6 +59,15 @@ def preview_corpus(
     with TemporaryDirectory() as folder:
         manifest = _build([unit for unit in units if unit.name in sample], Path(folder), fine, workers, False)
     return {**manifest.facts, "sampled_share": size / max(1, sum(unit.size for unit in units))}
+
+
+def _refuse_inputs_within(out: Path, sources: Sources, settings: CorpusSettings) -> None:
+    era = settings.anachronisms
+    for given in (*sources, *era.term_files, *filter(None, [era.census])):
+        if not is_remote(str(given)) and out.resolve() in Path(given).expanduser().resolve().parents:
+            raise UserError(
+                f"{given} lies inside {out}, which a build replaces. Move it out, or choose another --out."
+            )
 
 
 def _build(

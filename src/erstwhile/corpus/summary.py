@@ -59,6 +59,8 @@ def describe(summary: Mapping[str, Any], examples: bool = False) -> str:
         line("kept for training", summary["kept"]["train"]),
         line("held out", summary["kept"]["heldout"]),
     ]
+    if any(rule["rule"] == "undated" for rule in summary["rules"]):
+        lines.append(f"The undated documents were left out. {CURES['undated']}")
     if (planted := summary.get("planted", {})).get("planted"):
         lines.append(
             f"Of {planted['planted']:,} planted later passages, {planted['recall']:.0%} were caught "
