@@ -5,8 +5,10 @@ import pytest
 
 from erstwhile.corpus.anachronisms import costliest_terms
 from erstwhile.corpus.build import build_corpus
+from erstwhile.corpus.explore.census import take_census
 from erstwhile.corpus.settings import CorpusSettings
 from erstwhile.corpus.store import Corpus
+from erstwhile.errors import UserError
 from erstwhile.settings import resolve
 
 RECIPES = sorted((Path(__file__).parents[2] / "recipes" / "filters").glob("*.toml"))
@@ -70,6 +72,28 @@ def test_planting_reports_recall_and_leaves_the_corpus_alone(build):
     assert 0.5 < planted["low"] < planted["recall"] <= planted["high"] <= 1
     assert kept == build()[1]
     assert build(plant=40, rule="off")[0].summary()["planted"]["caught"] == 0
+
+
+def test_a_real_census_vouches_for_words_and_one_of_pairs_is_refused(tmp_path, write_jsonl):
+    ports = "They traded at Jakarta, Surabaya, Bandung, Medan, Bali, Lombok."
+    logs = [{"year": 1880, "text": f"{ports} " * (200 + n)} for n in range(3)]
+    unchecked = CorpusSettings(cutoff=1899, anachronisms={"rule": "off"}, duplicates={"near": 0})
+    build_corpus([write_jsonl(tmp_path / "logs.jsonl", logs)], tmp_path / "logs", unchecked)
+    for length in (1, 2):
+        take_census(tmp_path / "logs", length, out=tmp_path / f"{length}.parquet")
+    book = write_jsonl(
+        tmp_path / "book.jsonl", [{"year": 1880, "text": "\n\n".join([*paragraphs("Sunday"), ports])}]
+    )
+
+    def kept(census):
+        settings = CorpusSettings(cutoff=1899, anachronisms={"lexicon": False, "census": census})
+        build_corpus([book], tmp_path / "out", settings, overwrite=True)
+        return next(Corpus(tmp_path / "out").texts())
+
+    assert ports not in kept(None)
+    assert ports in kept(tmp_path / "1.parquet")
+    with pytest.raises(UserError, match="pairs or triples"):
+        kept(tmp_path / "2.parquet")
 
 
 def test_each_published_filter_has_a_recipe_that_loads():

@@ -89,8 +89,11 @@ def _spread(index: Index, hashes: Hashes, values: NDArray[np.floating]) -> Float
 def _census_frequencies(path: Path, index: Index) -> Floats:
     counts, documents = np.zeros((2, len(ERAS), len(index.keys) + 1), np.float32)
     totals = np.zeros((len(ERAS), 1))
+    cure = "Write one with `erstwhile corpus census DIR --out FILE`."
     try:
         for batch in pq.ParquetFile(path).iter_batches(columns=["phrase", "decade", "count", "documents"]):
+            if pc.any(pc.match_substring(batch["phrase"], " ")).as_py():
+                raise UserError(f"{path} counts pairs or triples, and a census of words is needed. {cure}")
             for era, year in enumerate(ERAS):
                 rows = batch.filter(pc.less_equal(batch["decade"], year - 5))
                 hashes = hash_words(rows["phrase"].to_pylist())
@@ -98,8 +101,6 @@ def _census_frequencies(path: Path, index: Index) -> Floats:
                 documents[era] += _spread(index, hashes, rows["documents"].to_numpy())
                 totals[era] += rows["count"].to_numpy().sum()
     except (pa.ArrowException, KeyError, OSError):
-        raise UserError(
-            f"{path} is not a census of words. Write one with `erstwhile corpus census DIR --out FILE`."
-        ) from None
+        raise UserError(f"{path} is not a census of words. {cure}") from None
     # In a small corpus, a few uses would make any word look common.
     return ((documents >= CENSUS_DOCUMENTS) * counts / (totals + 1e6)).astype(np.float32)
