@@ -84,6 +84,7 @@ def test_two_books_in_one_file_both_stay():
         "Digitized by VjOOQ IC",
         "Digitized\n\n\n\nby Google",
         "Digitized by\nGoogle",
+        "by Google \n\n\nby Google ",
         "Hosted by\n\nGoogle",
         "Digitized by the Internet Archive\nin 2007 with funding from\nMicrosoft Corporation",
         "Univ Calif - Digitized by Microsoft ®",

@@ -46,6 +46,7 @@ def cut_from(text, cutoff=1850, **options):
         "We were waked by the twitter of swallows.",
         "He was the cham- pion of the poor.",
         "It gave him great con cern to hear of it.",
+        "The tomb bears the words nato dulcissimo, and no name.",
         "He was the cham-\npion of the poor.",
         "Wheat 12 14 www 16\nBarley 9 www 11 12",
         "The drone of the bees was heard in the limes, and the tweet of a sparrow in the eaves.",
