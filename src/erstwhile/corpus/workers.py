@@ -115,7 +115,9 @@ def _ray(address: str, count: int | None) -> Iterator[Workers]:
     try:
         import ray
     except ImportError:
-        raise UserError("The setting ray needs Ray. Install it: pip install 'erstwhile[ray]'") from None
+        raise UserError(
+            "The setting ray needs Ray. In Erstwhile's folder, run: pip install '.[ray]'"
+        ) from None
 
     def run(function: Callable[..., T], tasks: Iterable[Arguments]) -> Iterator[tuple[int, T]]:
         remote: Any = ray.remote(max_retries=RETRIES)(_run_in)

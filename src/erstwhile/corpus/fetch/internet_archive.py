@@ -72,7 +72,7 @@ def _session(host: str) -> Any:
         from internetarchive import get_session
     except ImportError:
         raise UserError(
-            "This needs the Internet Archive's client: pip install 'erstwhile[archive]'."
+            "This needs the Internet Archive's client. In Erstwhile's folder, run: pip install '.[archive]'"
         ) from None
     session: Any = get_session({"general": {"user_agent_suffix": AGENT}})
     address = urlsplit(host)
