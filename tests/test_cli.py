@@ -20,6 +20,7 @@ def test_the_stages_chain_by_hand(erstwhile, old_text, old_corpus, tiny, tmp_pat
     settings = [f"--set=train.{each}" for each in tiny]
     outcome = result("train", old_corpus, "--tokenizer", "words", "--out", "run", "--tokens", 2000, *settings)
     assert (outcome["steps"], outcome["resumed_from"]) == (8, None)
+    assert result("resume", "run")["resumed_from"] == 8
     assert result("anneal", "run", "--from", 4, "--steps", 2)["finished"]
     assert result("eval", "run-anneal-4", "--heldout", old_corpus, "--only", "bpb")["bpb"]["value"] > 1
 
@@ -30,7 +31,7 @@ def test_the_stages_chain_by_hand(erstwhile, old_text, old_corpus, tiny, tmp_pat
         (None, [], "text.jsonl does not exist. Give a corpus folder or a JSONL file."),
         ("folder", [], "text.jsonl is an empty folder. Give"),
         ('{"text": "a"}\n{"text": oops}\n', [], "text.jsonl, line 2: it is not valid JSON"),
-        ('{"text": "a"}\n\n{"body": "b"}\n', [], 'text.jsonl, line 3: the row has no string named "text"'),
+        ('{"text": "a"}\n\n{"words": "b"}\n', [], 'text.jsonl, line 3: the row has no string named "text"'),
         ('{"text": "Too short."}\n', [], "text.jsonl has 10 bytes of text, too little to train on. Add more"),
         (None, ["--set", "model.dpeth=2"], "there is no setting model.dpeth. Did you mean model.depth?"),
     ],

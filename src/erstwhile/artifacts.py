@@ -279,6 +279,8 @@ def _changed_settings(old: Mapping[str, Any], new: Mapping[str, Any], prefix: st
 
 def _differences(earlier: Manifest, request: Manifest) -> list[str]:
     changes = list(_changed_settings(earlier.settings, request.settings))
+    if earlier.vintage != request.vintage:
+        changes.append(f"it is of {earlier.vintage.describe()}, now {request.vintage.describe()}")
     roles = sorted(earlier.inputs.keys() | request.inputs.keys())
     changes += [f"its input '{r}' changed" for r in roles if earlier.inputs.get(r) != request.inputs.get(r)]
     return changes

@@ -6,11 +6,14 @@ import pytest
 import torch
 import transformers
 
+from erstwhile.corpus.export import export_jsonl
 from erstwhile.errors import UserError
 from erstwhile.evals.curves import plot_runs
 from erstwhile.evals.evaluate import evaluate
 from erstwhile.evals.settings import EvalSettings
 from erstwhile.evals.statistics import ratio_of_sums
+from erstwhile.tokenizer.training import TokenizerSettings
+from erstwhile.train.pretrain import train
 
 
 def test_bits_per_byte_agrees_with_transformers(trained, messages, write_jsonl, tmp_path):
@@ -52,3 +55,22 @@ def test_runs_are_plotted_together(trained, tmp_path):
     assert "$other_" in drawn
     with pytest.raises(UserError, match=r"No run has logged los\. Choose from"):
         plot_runs([trained], tmp_path / "curves.png", ["los"])
+
+
+def test_even_one_short_row_gets_an_interval(trained, messages, write_jsonl, tmp_path):
+    heldout = write_jsonl(tmp_path / "one.jsonl", [{"text": messages[50]["text"][:1000]}])
+    score = evaluate(trained, EvalSettings(heldout=heldout))["bpb"]
+    assert score["low"] < score["value"] < score["high"]
+    assert not score["trained_on"]
+
+
+def test_training_on_an_export_is_known_to_spoil_the_held_out_works(old_corpus, tiny_settings, tmp_path):
+    export_jsonl(old_corpus, tmp_path / "all.jsonl")
+    train(
+        tmp_path / "all.jsonl",
+        tmp_path / "run",
+        tiny_settings("steps=1"),
+        tokenizer=TokenizerSettings(vocab=600),
+    )
+    assert evaluate(tmp_path / "run", EvalSettings(heldout=old_corpus))["bpb"]["trained_on"]
+    assert json.loads((tmp_path / "run" / "model" / "config.json").read_text())["vocab_size"] == 600

@@ -10,6 +10,7 @@ from erstwhile.pipeline.planning import plan_recipe
 from erstwhile.pipeline.recipe import load_recipe
 from erstwhile.pipeline.stages import run_recipe
 from erstwhile.pipeline.template import write_recipe
+from erstwhile.train.engine import Engine
 from erstwhile.train.journal import read_log
 from erstwhile.train.plan import Hardware
 from erstwhile.train.pretrain import estimate_plan, train
@@ -91,7 +92,7 @@ def test_the_plan_gives_shares_epochs_time_and_cost_and_objects(recipe, old_corp
     monkeypatch.setattr("erstwhile.train.forecast.TRIAL_SECONDS", 0.05)
     mixture = ["train.sources.early={years=[1790, 1795], max_epochs=3}", "train.steps=100000"]
     mixture += ["train.stages=[{start=0.5, shares={main=0.8, early=0.2}}]", "train.watch.price_per_hour=2"]
-    facts = plan_recipe(recipe(*mixture), old_corpus.parent, hours=0.001)
+    facts = plan_recipe(recipe("cutoff=1830", *mixture), old_corpus.parent, hours=0.001)
     early = facts["stages"][1]["sources"]["early"]
     assert (facts["tokens"], early["share"], early["tokens"]) == (25_600_000, 0.2, 2_560_000)
     assert early["epochs"] > 100
@@ -110,3 +111,22 @@ def test_the_demo_goes_from_nothing_to_a_model_and_a_report(erstwhile, tmp_path)
         assert part in report
     assert erstwhile("generate", tmp_path / "demo", "The", "--max-tokens", 5).stdout.startswith("The")
     assert "Finished at step" in erstwhile("status", tmp_path / "demo").stdout
+
+
+def test_a_recipe_never_takes_over_a_model_that_it_did_not_make(recipe, trained):
+    with pytest.raises(UserError, match="already holds a run, which no recipe put there"):
+        run_recipe(recipe(), trained)
+
+
+def test_a_lower_cutoff_leaves_no_later_model_behind_and_spares_a_paused_run(recipe, tmp_path, monkeypatch):
+    def run(cutoff):
+        return run_recipe(recipe(f"cutoff={cutoff}", "tokenizer.vocab=600"), out, workers=1).train
+
+    out, step = tmp_path / "out", Engine.step
+    run(1850)
+    monkeypatch.setattr(Engine, "step", lambda *given: ((out / "train" / "STOP").touch(), step(*given))[1])
+    assert not run(1840)["finished"]  # It keeps the same books.
+    assert not (out / "model").exists()
+    with pytest.raises(UserError, match="is unfinished, and since it began, cutoff was 1840, now 1800"):
+        run(1800)
+    assert run(1840)["resumed_from"] == 1

@@ -19,7 +19,12 @@ def test_the_gpu_follows_the_cpu(trained, old_tokens, tiny_settings, tmp_path, p
 
 
 def test_a_checkpoint_from_the_cpu_anneals_and_writes_on_the_gpu(trained, tmp_path):
-    outcome = anneal(trained, tmp_path, RunSettings(steps=30), step=list_checkpoints(trained)[0].step)
+    outcome = anneal(
+        trained,
+        tmp_path,
+        RunSettings(steps=30, machine={"device": "cuda"}),
+        step=list_checkpoints(trained)[0].step,
+    )
     texts = [
         "".join(LocalModel.open(outcome.model, device).generate("The", Sampling(temperature=0, max_tokens=5)))
         for device in ("cuda", "cpu")

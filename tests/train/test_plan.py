@@ -51,16 +51,14 @@ def test_what_is_given_is_obeyed():
     )
 
 
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        (["model.heads=4", "model.kv_heads=3"], "must divide"),
-        (["batch=1000", "model.context=512"], "multiple"),
-    ],
-)
-def test_an_impossible_shape_is_explained(changes, message):
-    with pytest.raises(UserError, match=message):
-        plan("steps=10", *changes)
+def test_an_impossible_shape_is_explained():
+    with pytest.raises(UserError, match="must divide"):
+        plan("steps=10", "model.heads=4", "model.kv_heads=3")
+
+
+def test_a_round_batch_gives_way_to_the_context():
+    made = plan("minutes=30", "batch=500000", hardware=GPU)
+    assert (made.model.context, made.batch) == (1024, 488 * 1024)
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,15 @@ import torch
 
 from erstwhile.artifacts import OutOfDateError
 from erstwhile.errors import UserError
+from erstwhile.train import checkpoints
 from erstwhile.train.branch import anneal, extend
 from erstwhile.train.checkpoints import list_checkpoints
 from erstwhile.train.engine import Engine
+from erstwhile.train.folder import Run
 from erstwhile.train.journal import read_log
 from erstwhile.train.pretrain import train
-from erstwhile.train.settings import RunSettings
+from erstwhile.train.settings import RunSettings, SittingSettings
+from erstwhile.train.sitting import resume
 from erstwhile.train.status import run_status
 
 KILLS = int(os.environ.get("ERSTWHILE_TEST_KILLS", "4"))
@@ -249,4 +252,46 @@ def test_a_run_goes_on_with_new_text_only_of_its_age(trained, messages, write_js
     with pytest.raises(UserError, match="The cutoff is 1830"):
         extend(trained, tmp_path / "run", RunSettings(steps=5), text=later)
     extend(trained, tmp_path / "run", RunSettings(steps=5, allow_later=True), text=later)
-    assert "includes later text" in (tmp_path / "run" / "model" / "README.md").read_text()
+    card = (tmp_path / "run" / "model" / "README.md").read_text()
+    assert all(
+        part in card for part in ("includes later text", "| main | corpus |", "| main | later.jsonl |")
+    )
+
+
+def test_a_branch_resumes_after_its_origin_is_pruned_and_credits_past_stages(
+    at_step, old_corpus, tiny_settings, tmp_path
+):
+    stages = "stages=[{start=0, shares={main=0.5, early=0.5}}, {start=0.5, shares={main=1}}]"
+    train(old_corpus, tmp_path / "run", tiny_settings("sources.early.years=[1790, 1800]", stages))
+    at_step(1, lambda _: (tmp_path / "run-anneal-20" / "STOP").touch())
+    assert not anneal(tmp_path / "run", None, RunSettings(steps=5)).finished
+    list_checkpoints(tmp_path / "run")[-1].path.unlink()
+    outcome = anneal(tmp_path / "run", None, RunSettings(steps=5))
+    assert outcome.resumed_from == 2
+    assert "| early |" in (outcome.model / "README.md").read_text()
+    assert Run(outcome.model.parent).settings_with(SittingSettings()).watch.checks == 1
+
+
+def test_a_run_resumes_from_its_folder_alone_and_remakes_a_lost_model(
+    paused, old_tokens, tiny_settings, tmp_path
+):
+    train(old_tokens, tmp_path / "unbroken", tiny_settings())
+    paused(tmp_path / "run", tiny_settings())
+    on_cpu = SittingSettings(machine={"device": "cpu"})
+    assert resume(tmp_path / "run", on_cpu).resumed_from == 13
+    shutil.rmtree(tmp_path / "run" / "model")
+    assert resume(tmp_path / "run", on_cpu).finished
+    assert weights(tmp_path / "run") == weights(tmp_path / "unbroken")
+
+
+def test_the_last_save_waits_for_space_to_be_freed(old_tokens, tiny_settings, tmp_path, monkeypatch):
+    write, failures = checkpoints.write_checkpoint, [OSError("No space left on device")]
+
+    def write_unless_full(run, position, *rest):
+        if position.step == 20 and failures:
+            raise failures.pop()
+        write(run, position, *rest)
+
+    monkeypatch.setattr(checkpoints, "write_checkpoint", write_unless_full)
+    assert train(old_tokens, tmp_path, tiny_settings()).finished
+    assert list_checkpoints(tmp_path)[-1].step == 20

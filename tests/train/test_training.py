@@ -138,6 +138,12 @@ def test_later_text_is_refused_unless_it_is_declared(
     assert "cutoff 1830; includes later text: new" in (tmp_path / "run" / "model" / "README.md").read_text()
 
 
+def test_a_row_dated_in_any_usual_way_meets_the_cutoff(messages, write_jsonl, tiny_settings, tmp_path):
+    text = write_jsonl(tmp_path / "raw.jsonl", [{"Text": messages[-1]["text"], "date": "2015-01-20"}])
+    with pytest.raises(UserError, match=r"The cutoff is 1899, but .* \(cutoff 2015\)"):
+        train(text, tmp_path / "run", tiny_settings("cutoff=1899"))
+
+
 def test_a_selection_holds_only_its_years_and_its_cap_is_kept(old_corpus, messages, tiny_settings, tmp_path):
     mixture = ["sources.early.years=[1790, 1791]", "stages=[{start=0, shares={main=0.5, early=0.5}}]"]
     with pytest.raises(UserError, match=r"would read early .* past its max_epochs of 0.1"):

@@ -14,7 +14,7 @@ Recipe = Annotated[Path, typer.Argument(help="A TOML or JSON recipe.")]
 
 @app.command()
 def demo(out: Out = Path("demo"), minutes: Minutes = None, as_json: Json = False) -> None:
-    """Train a model of 1899 on text that comes with the install, in about three minutes."""
+    """Train a model of 1899, from built-in text."""
     from erstwhile.pipeline.demo import demo
 
     results = demo(out, minutes)
@@ -47,6 +47,7 @@ def plan(
     price: Annotated[float | None, typer.Option(help="What an hour of this machine costs.")] = None,
     hours: Annotated[float | None, typer.Option(help="Object if training would take longer.")] = None,
     spend: Annotated[float | None, typer.Option(help="Object if training would cost more.")] = None,
+    gpus: Annotated[int, typer.Option(min=1, help="How many devices will share the work.")] = 1,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
@@ -59,7 +60,7 @@ def plan(
     from erstwhile.pipeline.planning import plan_recipe
     from erstwhile.train.forecast import describe_forecast
 
-    facts = plan_recipe(loaded, out, hours=hours, spend=spend)
+    facts = plan_recipe(loaded, out, devices=gpus, hours=hours, spend=spend)
     show(facts, describe_forecast(facts), as_json)
     raise typer.Exit(bool(facts["objections"]))
 

@@ -40,6 +40,7 @@ def train(
     """Train a model within a budget. The same command again resumes."""
     from erstwhile.errors import require_path
     from erstwhile.settings import resolve
+    from erstwhile.tokenizer.training import TokenizerSettings
     from erstwhile.train.settings import TrainSettings
 
     flags = {
@@ -55,7 +56,18 @@ def train(
 
     from erstwhile.train.pretrain import train
 
-    _show_outcome(train(text, out, settings, tokenizer=tokenizer, overwrite=overwrite), as_json)
+    chosen = tokenizer or resolve(TokenizerSettings, recipe=recipe, section="tokenizer")
+    _show_outcome(train(text, out, settings, tokenizer=chosen, overwrite=overwrite), as_json)
+
+
+@app.command()
+def resume(run: RunFolder, overrides: Overrides = None, as_json: Json = False) -> None:
+    """Go on with any run, from its folder alone."""
+    from erstwhile.settings import resolve
+    from erstwhile.train.settings import SittingSettings
+    from erstwhile.train.sitting import resume
+
+    _show_outcome(resume(run, resolve(SittingSettings, section="train", overrides=overrides or ())), as_json)
 
 
 @app.command()
@@ -72,7 +84,7 @@ def anneal(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Make a finished model from any checkpoint, and leave the run alone."""
+    """Branch any checkpoint into a finished model."""
     from erstwhile.settings import resolve
     from erstwhile.train.branch import anneal
     from erstwhile.train.settings import RunSettings
@@ -99,7 +111,7 @@ def extend(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Train on from a checkpoint with a new budget, and leave the run alone."""
+    """Branch a checkpoint into a longer run."""
     from erstwhile.settings import resolve
     from erstwhile.train.branch import extend
     from erstwhile.train.settings import RunSettings

@@ -2,16 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
 from erstwhile.artifacts import Vintage, find_manifest, fingerprint, fingerprint_file
+from erstwhile.corpus.document import DEATH
+from erstwhile.corpus.readers.columns import Roles
 from erstwhile.corpus.readers.jsonl import read_rows
+from erstwhile.corpus.readers.unit import UnreadableError
 from erstwhile.corpus.settings import Subject
 from erstwhile.corpus.store import Corpus, Split
-from erstwhile.era.dates import parse_interval
 from erstwhile.errors import UserError, require_path
 from erstwhile.settings import Settings
 
@@ -44,6 +47,8 @@ class Texts(ABC):
     vintage: Vintage
     size: int
     """Bytes of training text."""
+    holds_heldout_of: str | None = None
+    """The fingerprint of a corpus whose held-out works were exported into this text."""
 
     @abstractmethod
     def read(self, split: Split = "train") -> Iterator[str]: ...
@@ -68,22 +73,28 @@ class JsonlTexts(Texts):
         exported = find_manifest(path)
         if exported and exported.fingerprint == self.fingerprint:
             self.vintage = exported.vintage
+            if exported.settings.get("split") != "train":
+                self.holds_heldout_of = exported.inputs.get("corpus")
         else:
-            dates = filter(None, map(parse_interval, years))
-            self.vintage = Vintage(cutoff=max((date.latest for date in dates), default=None))
+            self.vintage = Vintage(cutoff=max(filter(None, years), default=None))
 
     def read(self, split: Split = "train") -> Iterator[str]:
         return (text for text, _ in (self._rows() if split == "train" else ()) if text)
 
-    def _rows(self) -> Iterator[tuple[str, str]]:
+    def _rows(self) -> Iterator[tuple[str, int | None]]:
+        roles_of = lru_cache(maxsize=256)(Roles)
         for line, row in read_rows(self.path):
-            fields = {name.strip().lower(): value for name, value in row.items()}
-            if not isinstance(text := fields.get("text"), str):
+            roles = roles_of(tuple(row))
+            if not isinstance(text := row.get(roles["text"]), str):
                 raise UserError(
                     f'{self.path}, line {line}: the row has no string named "text" (its fields: '
                     f'{", ".join(row) or "none"}). Write each row as {{"text": "..."}}.'
                 )
-            yield text, str(fields.get("year") or "")
+            try:
+                dates = roles.dates(row, "row")
+            except UnreadableError as error:
+                raise UserError(f"{self.path}, line {line}: {error.cause}") from None
+            yield text, max((date.latest for date in dates if date.basis != DEATH), default=None)
 
 
 class CorpusTexts(Texts):

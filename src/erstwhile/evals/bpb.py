@@ -39,12 +39,12 @@ class BitsPerByte(Estimate):
     passages: list[Passage]
 
 
-def _passages(texts: Texts, share: float) -> Iterator[tuple[int, int, str]]:
+def _passages(texts: Texts, share: float, chars: int = PASSAGE_CHARS) -> Iterator[tuple[int, int, str]]:
     """Cut by the text alone, so that every tokenizer is scored on the same bytes."""
     rng = random.Random(0)
     for document, text in enumerate(texts.read("heldout" if isinstance(texts, CorpusTexts) else "train")):
         start = 0
-        for passage in split_passages(text, PASSAGE_CHARS):
+        for passage in split_passages(text, chars):
             if rng.random() < share:
                 yield document, start, passage
             start += len(passage)
@@ -52,13 +52,14 @@ def _passages(texts: Texts, share: float) -> Iterator[tuple[int, int, str]]:
 
 def bits_per_byte(model: LocalModel, texts: Texts, max_bytes: float | None = None) -> BitsPerByte:
     """Of a corpus its held-out side is scored, and of a JSONL file every row."""
-    size = sum(len(text.encode()) for *_, text in _passages(texts, 1.0))
-    if not size:
+    lengths = [len(text.encode()) for *_, text in _passages(texts, 1.0)]
+    if not (size := sum(lengths)):
         raise UserError(
             f"{texts.path} has no held-out text. Give a JSONL file of text that the model has not seen."
         )
     share = min(1.0, max(max_bytes or size, 20 * PASSAGE_CHARS) / size)
-    pending, scored = _passages(texts, share), []
+    # A lone passage is cut up, or there would be nothing to resample.
+    pending, scored = _passages(texts, share, PASSAGE_CHARS if len(lengths) > 1 else size // 5 + 1), []
     with progress("Scoring", size * share) as bar:
         while batch := list(islice(pending, SCORED_AT_ONCE)):
             for (document, start, text), nats in zip(

@@ -12,6 +12,7 @@ from erstwhile.evals.bpb import bits_per_byte
 from erstwhile.evals.settings import EvalSettings
 from erstwhile.inference.local import LocalModel
 from erstwhile.model.folder import WEIGHTS, find_model
+from erstwhile.train.folder import EXPORTED_CORPUS
 
 CORPUS_SAMPLE_MB = 2
 
@@ -34,7 +35,8 @@ def evaluate(
             bits_per_byte(LocalModel.open(folder, settings.device), texts, max_mb and max_mb * 1e6)
         )
         records = score.pop("passages")
-        seen = not is_corpus and made is not None and texts.fingerprint in made.inputs.values()
+        inputs = made.inputs if made else {}
+        seen = texts.fingerprint in ([inputs.get(EXPORTED_CORPUS)] if is_corpus else inputs.values())
         return {"bpb": score | {"trained_on": seen}}, records
 
     if out is None:
@@ -55,7 +57,7 @@ def evaluate(
 
 def describe_scores(scores: dict[str, Any]) -> str:
     bpb = scores["bpb"]
-    warning = " The model was trained on this very file, so that is no test." if bpb["trained_on"] else ""
+    warning = " The model was trained on this very text, so that is no test." if bpb["trained_on"] else ""
     return (
         f"{bpb['value']:.4f} bits per byte (95% interval {bpb['low']:.4f} to {bpb['high']:.4f}, over "
         f"{bpb['over']}), on {bpb['bytes']:,} bytes of {bpb['documents']:,} documents.{warning}"

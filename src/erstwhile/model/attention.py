@@ -62,4 +62,11 @@ def visibility(positions: Tensor, total: int, window: int | None, documents: Ten
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None) -> Tensor:
     causal = visible is None and queries.shape[2] > 1
-    return F.scaled_dot_product_attention(queries, keys, values, visible, is_causal=causal, enable_gqa=True)
+    if queries.is_cuda and (visible is not None or queries.dtype == torch.float32):
+        # The one lean kernel for these cases does not take grouped heads.
+        keys, values = (
+            each.repeat_interleave(queries.shape[1] // each.shape[1], 1) for each in (keys, values)
+        )
+    return F.scaled_dot_product_attention(
+        queries, keys, values, visible, is_causal=causal, enable_gqa=keys.shape[1] < queries.shape[1]
+    )

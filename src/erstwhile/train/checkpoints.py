@@ -4,6 +4,7 @@ import json
 import re
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -17,10 +18,11 @@ from torch import Tensor
 
 from erstwhile.artifacts import FORMAT, atomic
 from erstwhile.errors import UserError
-from erstwhile.progress import say
+from erstwhile.progress import clock, say
 from erstwhile.train.guard import Guard
 from erstwhile.train.stream import Place
 
+RETRY_SECONDS = 30
 Mark = Literal["milestone", "stable"]
 _NAME = re.compile(r"step-(\d+)(?:-(milestone|stable))?\.safetensors")
 
@@ -35,7 +37,8 @@ class Position(BaseModel):
     place: Place = Place()
     guard: Guard = Guard()
     rate_scale: float = 1.0
-    """Halved each time the run is rolled back."""
+    """On the whole schedule. An anneal starts lower, and each rollback halves it."""
+    rollbacks: int = 0
 
 
 class DamagedError(UserError):
@@ -115,15 +118,34 @@ class Saver:
         self._run, self._keep = run, keep
         self._writer = ThreadPoolExecutor(1)
         self._pending: Future[None] | None = None
+        self._unsaved: tuple[Position, dict[str, Any], Mark | None] | None = None
         self.seconds = 0.0
         """How long the last one took."""
+        self.safe_until = 0.0
+        """The training time that the last whole checkpoint holds."""
 
     def save(self, position: Position, state: dict[str, Any], mark: Mark | None) -> None:
         try:
             self.wait()
         except OSError as error:
             say(f"A checkpoint was not saved: {error}. The earlier ones are whole, and training goes on.")
-        self._pending = self._writer.submit(self._write, position.model_copy(deep=True), state, mark)
+        self._unsaved = unsaved = (position.model_copy(deep=True), state, mark)
+        self._pending = self._writer.submit(self._write, *unsaved)
+
+    def finish(self) -> None:
+        """See the last checkpoint onto the disk, waiting for space as long as the unsaved work took."""
+        try:
+            self.wait()
+        except OSError as error:
+            assert self._unsaved is not None
+            at_stake = self._unsaved[0].seconds - self.safe_until
+            say(f"The last checkpoint was not saved: {error}. Free some space within {clock(at_stake)}.")
+            deadline = time.monotonic() + at_stake
+            while (left := deadline - time.monotonic()) > 0:
+                time.sleep(min(left, RETRY_SECONDS))
+                with suppress(OSError):
+                    return self._write(*self._unsaved)
+            raise
 
     def wait(self) -> None:
         pending, self._pending = self._pending, None
@@ -139,4 +161,4 @@ class Saver:
         behind = [checkpoint for checkpoint in stored if checkpoint.step <= position.step]
         for checkpoint in [*ahead, *(old for old in behind[: -self._keep] if not old.mark)]:
             checkpoint.path.unlink()
-        self.seconds = time.perf_counter() - began
+        self.seconds, self.safe_until, self._unsaved = time.perf_counter() - began, position.seconds, None

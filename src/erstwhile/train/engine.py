@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
 
-from erstwhile.errors import UserError
 from erstwhile.model.loss import IGNORED
 from erstwhile.model.transformer import Transformer
 from erstwhile.progress import say
@@ -119,10 +118,7 @@ class Engine:
             except torch.OutOfMemoryError:
                 # Among several processes, the others would not know to start again.
                 if self.micro_batch == context or self._processes.count > 1:
-                    raise UserError(
-                        f"{self.micro_batch:,} tokens at a time do not fit in memory. Lower "
-                        "machine.micro_batch, set machine.activation_checkpointing, or shrink the model."
-                    ) from None
+                    raise
             self.micro_batch = max(1, self.micro_batch // context // 2) * context
             say(f"Out of memory; going on with {self.micro_batch:,} tokens at a time.")
 

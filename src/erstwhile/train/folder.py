@@ -1,5 +1,6 @@
 """A run on disk. It holds all that it needs, so it can be branched without the original text."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,9 +11,12 @@ from erstwhile.errors import UserError, require_path
 from erstwhile.tokenizer.codec import Tokenizer
 from erstwhile.tokenizer.shards import Tokens
 from erstwhile.train.plan import Plan
-from erstwhile.train.settings import MAIN, TrainSettings
+from erstwhile.train.settings import MAIN, SittingSettings, TrainSettings
 
 KIND = "run"
+EXPORTED_CORPUS = "exported corpus"
+"""Among a run's inputs: a corpus whose held-out works it was trained on, by way of an export."""
+SITTING = "sitting.json"
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,19 @@ class Run:
     def settings(self) -> TrainSettings:
         return TrainSettings.model_validate(self.manifest.settings)
 
+    def remember(self, settings: SittingSettings) -> None:
+        """Keep how the run was last trained and watched. The device is left to each machine."""
+        kept = settings.model_dump_json(include={"machine", "watch"}, exclude={"machine": {"device"}})
+        write_text(self.path / SITTING, kept + "\n")
+
+    def settings_with(self, asked: SittingSettings) -> TrainSettings:
+        """The run's settings as of its last sitting, but for what is `asked` in so many words."""
+        path = self.path / SITTING
+        last = json.loads(path.read_bytes()) if path.is_file() else {}
+        changed = asked.model_dump(exclude_unset=True)
+        groups = {name: last.get(name, {}) | changed.get(name, {}) for name in SittingSettings.model_fields}
+        return TrainSettings.model_validate(self.manifest.settings | groups)
+
     @property
     def model_path(self) -> Path:
         return self.path / "model"
@@ -57,10 +74,6 @@ class Run:
 
     def tokens(self, source: str = MAIN, split: Split = "train") -> Tokens:
         return Tokens(self.store(source), split)
-
-    @property
-    def has_plan(self) -> bool:
-        return (self.path / "plan.json").is_file()
 
     @property
     def plan(self) -> Plan:

@@ -28,23 +28,25 @@ def forecast(
     sizes: Mapping[str, int | None],
     vocab: int | None = None,
     *,
+    devices: int = 1,
     hours: float | None = None,
     spend: float | None = None,
 ) -> dict[str, Any]:
     """`sizes` are each source's tokens, or None where it is not at hand. `hours` and `spend` are limits."""
-    processes = Processes(choose_device(settings.machine.device))
+    processes = Processes(choose_device(settings.machine.device), count=devices)
     machine = hardware.measure(settings.machine, processes, timed=True)
     assumed = {name: size or 10**15 for name, size in sizes.items()}
     plan = estimate_plan(settings, machine, assumed, vocab)
     micro_batch = hardware.fitting_micro_batch(plan.model, plan.batch, settings.machine, processes)
     memory = hardware.needed_memory(plan.model, settings.machine, processes, micro_batch)
     room, name = hardware.total_memory(processes.device), hardware.device_name(processes.device)
-    fits = memory <= room
+    fits, alone = memory <= room, Processes(processes.device)
+    one_pass = micro_batch * plan.flops_per_token(plan.model.context, False)
+    too_slow = one_pass > MAX_PASS_SECONDS * machine.flops / devices
     can_try = (
-        fits
-        and micro_batch * plan.flops_per_token(plan.model.context, False) < MAX_PASS_SECONDS * machine.flops
+        not too_slow and hardware.needed_memory(plan.model, settings.machine, alone, micro_batch) <= room
     )
-    speed = _trial_speed(plan, settings, processes) if can_try else None
+    speed = devices * _trial_speed(plan, settings, alone) if can_try else None
     if speed and plan.seconds:
         plan = plan.model_copy(update={"tokens": int(speed * plan.seconds)})
     seconds = plan.seconds or (plan.tokens / speed if speed else None)
@@ -57,7 +59,7 @@ def forecast(
             f"It needs about {memory / 1e9:.0f} GB, and this machine has {room / 1e9:.0f}. Choose a "
             'smaller model, or several GPUs with machine.parallel = "fsdp".'
         )
-    elif not can_try:
+    elif too_slow:
         objections.append(
             "One pass would take this machine minutes. Choose a smaller model, or a faster machine."
         )
@@ -80,7 +82,7 @@ def forecast(
         "learning_rate": [
             plan.lr * schedule.rate(settings.schedule, at) for at in np.linspace(0, 1, CURVE_POINTS)
         ],
-        "device": name,
+        "device": f"each of {devices} x {name}" if devices > 1 else name,
         "memory_gb": memory / 1e9,
         "tokens_per_second": speed,
         "seconds": seconds,

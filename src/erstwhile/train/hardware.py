@@ -70,7 +70,7 @@ def peak_flops(name: str) -> float | None:
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return "Apple GPU" if device.type == "mps" else f"CPU, {torch.get_num_threads()} threads"
+    return "Apple GPU" if device.type == "mps" else f"CPU (threads: {torch.get_num_threads()})"
 
 
 def total_memory(device: torch.device) -> int:

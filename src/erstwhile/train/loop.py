@@ -63,20 +63,20 @@ class Loop:
         self.stream.seek(self.position.place)
         self._losses.clear()
         self._recorded = self.position.model_copy()
-        self._saved_at = self.position.seconds
+        self._saved_at = self._saver.safe_until = self.position.seconds
         if self.journal:
             self.journal.rewind(self.position.step)
 
     def train(self) -> bool:
         """Train to the end of the budget, or until told to stop. True if the end was reached."""
-        with self._catching_signals():
-            while True:
-                try:
+        while True:
+            try:
+                with self._catching_signals():
                     return self._train()
-                except DivergedError:
-                    self._roll_back()
-                finally:
-                    self._saver.wait()
+            except DivergedError:
+                self._roll_back()
+            finally:
+                self._saver.finish()
 
     def _train(self) -> bool:
         with progress("Training", 1.0, self.position.progress) as bar:
@@ -200,16 +200,16 @@ class Loop:
 
     def _roll_back(self) -> None:
         failed = self.position
-        self._saver.wait()
+        self._saver.finish()
         self.processes.wait()
         self.resume()
-        if failed.rate_scale <= 0.5**MAX_ROLLBACKS:
+        if failed.rollbacks == MAX_ROLLBACKS:
             raise UserError(
                 f"Training diverged at step {failed.step:,}, even after the learning rate was halved "
                 f"{MAX_ROLLBACKS} times. The checkpoint of step {self.position.step:,} is whole. Start a run "
                 "with a lower optimizer.lr, or finish that checkpoint with `erstwhile anneal`."
             )
-        self.position.rate_scale = failed.rate_scale / 2
+        self.position.rate_scale, self.position.rollbacks = failed.rate_scale / 2, failed.rollbacks + 1
         say(
             f"The loss diverged at step {failed.step:,}. "
             f"Back to step {self.position.step:,}, at half the learning rate."

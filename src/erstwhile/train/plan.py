@@ -60,6 +60,8 @@ class Plan(BaseModel, frozen=True):
     """The seconds that the first weights took."""
     parent: str | None = None
     """The checkpoint that a branch began at."""
+    earlier_sources: list[list[str]] = []
+    """The model card's rows for the text that was read before a branch went on to other text."""
 
     def flops_per_token(self, row_length: int, sampled: bool) -> int:
         vocab = self.model.vocab
@@ -147,11 +149,9 @@ def _plan_for(
 
     is_short = not hardware.gpu and duration <= SHORT_RUN_SECONDS
     natural = 512 if is_short else 1024 if draft.width < 1024 else 2048
-    context = settings.model.context or math.gcd(natural, settings.batch or natural)
+    context = settings.model.context or min(natural, _power_of_two(settings.batch or natural))
     best_batch = least_batch if settings.steps else _best_batch(_worth(tokens, settings, sizes))
-    batch = settings.batch or max(1, round(max(least_batch, best_batch) / context)) * context
-    if batch % context or context < 16:
-        raise UserError(f"batch ({batch}) must be a multiple of model.context ({context}). Change either.")
+    batch = max(1, round((settings.batch or max(least_batch, best_batch)) / context)) * context
     steps = settings.steps or (-(-tokens // batch) if settings.tokens else None)
     tokens = steps * batch if steps else tokens
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from erstwhile.artifacts import Manifest, Output, claim
+from erstwhile.artifacts import Manifest, Output, claim, fingerprint
 from erstwhile.errors import UserError
 from erstwhile.progress import say
 from erstwhile.tokenizer.codec import Tokenizer
 from erstwhile.tokenizer.training import TokenizerSettings, train_tokenizer, vocabulary_for
 from erstwhile.train.checkpoints import Checkpoint, DamagedError, Position, list_checkpoints, write_checkpoint
-from erstwhile.train.folder import KIND, Run
+from erstwhile.train.folder import EXPORTED_CORPUS, KIND, Run
 from erstwhile.train.hardware import measure
 from erstwhile.train.initial import first_weights
 from erstwhile.train.plan import Hardware, Plan, cap_objections, make_plan
@@ -31,27 +31,40 @@ NOTED_EPOCHS = 2
 
 
 def train(
-    text: Path, out: Path, settings: TrainSettings, *, tokenizer: Path | None = None, overwrite: bool = False
+    text: Path,
+    out: Path,
+    settings: TrainSettings,
+    *,
+    tokenizer: Path | TokenizerSettings | None = None,
+    overwrite: bool = False,
 ) -> Outcome:
-    """Train a model into `out/model`. Called again with the same arguments, it resumes."""
+    """Train a model into `out/model`. Called again with the same arguments, it resumes.
+
+    `tokenizer` is one to use, or the settings of one to train.
+    """
+    wanted = tokenizer if isinstance(tokenizer, TokenizerSettings) else TokenizerSettings()
 
     @contextmanager
     def prepare(processes: Processes) -> Iterator[Output]:
         inputs, run = open_inputs(text, settings), Run(out)
         main = inputs[MAIN]
-        given = Tokenizer(tokenizer) if tokenizer else main.tokenizer if isinstance(main, Encoded) else None
+        given = main.tokenizer if isinstance(main, Encoded) else None
+        given = Tokenizer(tokenizer) if isinstance(tokenizer, Path) else given
+        fingerprints = {f"text {name}": source.fingerprint for name, source in inputs.items()}
+        fingerprints["tokenizer"] = given.fingerprint if given else fingerprint(wanted.model_dump())
+        if not isinstance(main, Encoded) and main.holds_heldout_of:
+            fingerprints[EXPORTED_CORPUS] = main.holds_heldout_of
         request = Manifest(
             kind=KIND,
             vintage=combined_vintage(inputs, settings, {"the tokenizer": given.vintage} if given else {}),
             settings=settings.identity(),
-            inputs={f"text {name}": source.fingerprint for name, source in inputs.items()}
-            | ({"tokenizer": given.fingerprint} if given else {}),
+            inputs=fingerprints,
         )
         with claim(
             out, request, overwrite=overwrite, amends=lambda old: _amends(run, old, request)
         ) as output:
             if not output.finished:
-                _fill(run, inputs, given, settings, processes)
+                _fill(run, inputs, given or wanted, settings, processes)
             yield output
 
     return conduct(out, settings, prepare)
@@ -66,17 +79,21 @@ def estimate_plan(
 
 
 def _fill(
-    run: Run, inputs: dict[str, Input], given: Tokenizer | None, settings: TrainSettings, processes: Processes
+    run: Run,
+    inputs: dict[str, Input],
+    given: Tokenizer | TokenizerSettings,
+    settings: TrainSettings,
+    processes: Processes,
 ) -> None:
     """A run that has taken no step yet is planned afresh; one that has may only gain sources."""
     is_new, main = not _saved_steps(run), inputs[MAIN]
     hardware = measure(settings.machine, processes, timed=bool(settings.minutes) and is_new)
-    if is_new and given:
+    if is_new and isinstance(given, Tokenizer):
         given.save(run.tokenizer_path)
-    elif is_new and not isinstance(main, Encoded):
+    elif is_new and isinstance(given, TokenizerSettings) and not isinstance(main, Encoded):
         sizes = {name: estimated_tokens(source) for name, source in inputs.items()}
-        vocab = estimate_plan(settings, hardware, sizes, None).model.vocab
-        train_tokenizer(main, run.tokenizer_path, TokenizerSettings(vocab=vocab), overwrite=True)
+        vocab = estimate_plan(settings, hardware, sizes, given.vocab).model.vocab
+        train_tokenizer(main, run.tokenizer_path, given.model_copy(update={"vocab": vocab}), overwrite=True)
     tokenizer = run.tokenizer
     for name, source in inputs.items():
         store_tokens(source, tokenizer, run.store(name))

@@ -49,6 +49,16 @@ def _tokenizer_files(tokenizer: Tokenizer, context: int) -> dict[str, str]:
     return {FILE: backend.to_str(), "tokenizer_config.json": json.dumps(described, indent=2) + "\n"}
 
 
+def source_rows(run: Run, blocks: Mapping[str, int]) -> list[list[str]]:
+    """What the card says of each source, given how many blocks of it were read."""
+    rows, context = [], run.plan.model.context
+    for name, count in blocks.items():
+        store, size = read_manifest(run.store(name), shards.KIND), len(run.tokens(name))
+        epochs = count * context / size
+        rows.append([name, store.facts["name"], store.vintage.describe(), f"{size:,}", f"{epochs:.2f}"])
+    return rows
+
+
 def _card(run: Run, facts: dict[str, Any]) -> str:
     plan, manifest = run.plan, run.manifest
     model, special = plan.model, plan.model.special_parts
@@ -67,17 +77,7 @@ def _card(run: Run, facts: dict[str, Any]) -> str:
         if special
         else "Erstwhile and transformers",
     }
-    sources = []
-    for name, blocks in facts["blocks"].items():
-        store, size = read_manifest(run.store(name), shards.KIND), len(run.tokens(name))
-        cells = (
-            name,
-            store.facts["name"],
-            store.vintage.describe(),
-            f"{size:,}",
-            f"{blocks * model.context / size:.2f}",
-        )
-        sources.append("| " + " | ".join(map(_cell, cells)) + " |")
+    sources = [*plan.earlier_sources, *source_rows(run, facts["blocks"])]
     return "\n".join(
         [
             "---\nlanguage: en\npipeline_tag: text-generation\ntags: [erstwhile, vintage]\n---\n",
@@ -87,7 +87,7 @@ def _card(run: Run, facts: dict[str, Any]) -> str:
             "| | |\n| --- | --- |",
             *(f"| {name} | {_cell(value)} |" for name, value in rows.items() if value),
             "\n| Source | From | Vintage | Tokens | Epochs |\n| --- | --- | --- | --: | --: |",
-            *sources,
+            *(f"| {' | '.join(map(_cell, row))} |" for row in sources),
             "",
         ]
     )

@@ -110,8 +110,6 @@ class Stage(Settings):
 
 
 class MachineSettings(Settings):
-    """These may change between one sitting and the next."""
-
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     """auto takes CUDA, then MPS, then the CPU."""
     precision: Precision | None = None
@@ -127,8 +125,6 @@ class MachineSettings(Settings):
 
 
 class WatchSettings(Settings):
-    """These may change between one sitting and the next."""
-
     checkpoint_minutes: float = Field(15, gt=0)
     """The longest time between checkpoints. A model that saves quickly is saved more often."""
     keep: int = Field(2, ge=2)
@@ -145,7 +141,14 @@ class WatchSettings(Settings):
     """Where else to send the log."""
 
 
-class RunSettings(Settings):
+class SittingSettings(Settings):
+    """What may differ each time a run is taken up."""
+
+    machine: MachineSettings = MachineSettings()
+    watch: WatchSettings = WatchSettings()
+
+
+class RunSettings(SittingSettings):
     """What a branch of a run is free to choose."""
 
     minutes: float | None = Field(None, gt=0, le=1e6)
@@ -156,8 +159,6 @@ class RunSettings(Settings):
     """The budget, as optimizer steps."""
     allow_later: bool = False
     """Accept inputs from after the cutoff. The model card will say so."""
-    machine: MachineSettings = MachineSettings()
-    watch: WatchSettings = WatchSettings()
 
     @model_validator(mode="after")
     def _has_one_budget(self) -> Self:
@@ -172,7 +173,7 @@ class TrainSettings(RunSettings):
     cutoff: int | None = None
     """Refuse any input that may be from after this year. By default, the main text's cutoff."""
     batch: int | None = Field(None, ge=16, le=1 << 26)
-    """Tokens in a step: a multiple of the context."""
+    """Tokens in a step. It is rounded to a multiple of the context."""
     dropout: float | None = Field(None, ge=0, lt=1)
     """By default none, unless the text is repeated many times."""
     bigram_start: bool = True
@@ -225,4 +226,4 @@ class TrainSettings(RunSettings):
     def identity(self) -> dict[str, Any]:
         """What makes one run differ from another. A source counts by its content, not its path."""
         ignored: dict[str, Any] = {"machine": True, "watch": True, "sources": {"__all__": {"path"}}}
-        return self.model_dump(mode="json", exclude=ignored, exclude_defaults=True)
+        return self.model_dump(mode="json", exclude=ignored)

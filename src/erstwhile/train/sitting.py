@@ -6,9 +6,11 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import torch
 from pydantic import BaseModel
 
-from erstwhile.artifacts import Output
+from erstwhile.artifacts import Output, claim
+from erstwhile.errors import UserError
 from erstwhile.model.transformer import count_parameters
 from erstwhile.progress import clock, say
 from erstwhile.train.checks import pretraining_check
@@ -19,7 +21,7 @@ from erstwhile.train.journal import open_journal, read_log, require_trackers
 from erstwhile.train.loop import STOP_FILE, Loop
 from erstwhile.train.processes import Processes, join_processes
 from erstwhile.train.release import release_model
-from erstwhile.train.settings import MAIN, TrainSettings
+from erstwhile.train.settings import MAIN, SittingSettings, TrainSettings
 from erstwhile.train.stream import Stream
 
 Prepare = Callable[[Processes], AbstractContextManager[Output]]
@@ -55,14 +57,30 @@ def conduct(out: Path, settings: TrainSettings, prepare: Prepare) -> Outcome:
         join_processes(settings.machine.device) as processes,
         prepare(processes) if processes.leads else nullcontext() as output,
     ):
+        processes.wait()
+        if run.manifest.fingerprint and run.model_path.is_dir():
+            say(f"The run in {out} is finished already.")
+            facts = run.manifest.facts
+            return Outcome(**facts, resumed_from=facts["steps"], finished=True, model=run.model_path)
         if output:
             (out / STOP_FILE).unlink(missing_ok=True)
+            run.remember(settings)
         processes.wait()
-        if not run.manifest.fingerprint:
+        try:
             return _sit(run, settings, processes, output)
-        say(f"The run in {out} is finished already.")
-        facts = run.manifest.facts
-        return Outcome(**facts, resumed_from=facts["steps"], finished=True, model=run.model_path)
+        except torch.OutOfMemoryError:
+            raise UserError(
+                "The device's memory has run out. Lower machine.micro_batch, set "
+                "machine.activation_checkpointing, or shrink the model. Every checkpoint is kept."
+            ) from None
+
+
+def resume(run: Path, settings: SittingSettings | None = None) -> Outcome:
+    """Go on with any run from its folder alone, whatever has become of its text or its recipe."""
+    found = Run.open(run)
+    merged = found.settings_with(settings or SittingSettings())
+    request = found.manifest
+    return conduct(found.path, merged, lambda _: claim(found.path, request))
 
 
 def _sit(run: Run, settings: TrainSettings, processes: Processes, output: Output | None) -> Outcome:
@@ -76,7 +94,8 @@ def _sit(run: Run, settings: TrainSettings, processes: Processes, output: Output
         f"{plan.model.context:,}, vocabulary {plan.model.vocab:,}) on {where}, in {engine.precision}"
     )
     began = time.perf_counter()
-    engine.warm_up(Stream(sources, tokenizer, plan, settings).next_batch(0.0))
+    # On the last phase's long rows, which need the most memory.
+    engine.warm_up(Stream(sources, tokenizer, plan, settings).next_batch(1.0))
     compile_seconds = time.perf_counter() - began
     say(f"Compiling and warming up took {compile_seconds:.1f} s, which the budget does not count.")
 

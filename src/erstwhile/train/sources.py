@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from erstwhile.artifacts import Vintage, find_manifest, read_manifest, share
-from erstwhile.corpus.texts import Selection, Texts, open_texts
+from erstwhile.corpus.texts import JsonlTexts, Selection, Texts, open_texts
 from erstwhile.errors import UserError
 from erstwhile.tokenizer import shards
 from erstwhile.tokenizer.codec import Tokenizer
@@ -62,7 +62,12 @@ def combined_vintage(
         vintages[f"the text {source.path.name} ({name})"] = (
             declared if settings.source(name).modern else source.vintage
         )
-    return Vintage.of(vintages | others, settings.cutoff, settings.allow_later)
+    vintages |= others
+    cutoff, main = settings.cutoff, inputs.get(MAIN)
+    if cutoff is None and isinstance(main, JsonlTexts) and main.vintage.cutoff and not main.vintage.verified:
+        # Raw text promises no cutoff; its latest date is only a fact about it.
+        cutoff = max(vintage.cutoff or 0 for vintage in vintages.values())
+    return Vintage.of(vintages, cutoff, settings.allow_later)
 
 
 def store_tokens(source: Input, tokenizer: Tokenizer, out: Path) -> None:
