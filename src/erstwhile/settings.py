@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic_core import ErrorDetails
 
 from erstwhile.errors import UserError, require_path
 
@@ -151,7 +150,7 @@ def _overlap(one: Key, other: Key) -> bool:
     return one[: len(other)] == other[: len(one)]
 
 
-def _key(error: ErrorDetails) -> Key:
+def _key(error: Mapping[str, Any]) -> Key:
     return tuple(part for part in error["loc"] if isinstance(part, str))
 
 
@@ -170,7 +169,7 @@ def _dotted_names(kind: type[BaseModel]) -> list[str]:
     return [*kind.model_fields, *nested]
 
 
-def _explain(kind: type[BaseModel], error: ErrorDetails) -> str:
+def _explain(kind: type[BaseModel], error: Mapping[str, Any]) -> str:
     name = ".".join(_key(error))
     if error["type"] == "missing":
         return f"the setting {name} is required. Add it."

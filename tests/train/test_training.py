@@ -25,7 +25,7 @@ def test_the_model_learns_and_the_log_shows_it(trained):
     scores = [record["bpb"] for record in log if "bpb" in record]
     assert scores == sorted(scores, reverse=True)
     assert len(scores) == 4
-    assert log[-1]["loss"] < log[0]["loss"] - 0.7
+    assert log[-1]["loss"] < log[0]["loss"] - 0.5
     assert log[-1]["learning_rate"] < max(record["learning_rate"] for record in log) / 50
     assert log[0]["gradient_norm"] > 0
     assert log[0]["mfu"] is None

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from erstwhile.artifacts import write_text
 from erstwhile.errors import UserError
@@ -54,7 +53,7 @@ def _lines(kind: type[BaseModel], prefix: str, chosen: Mapping[str, Any]) -> Ite
         yield from textwrap.wrap(
             " ".join((field.description or "").split()), 100, initial_indent="# ", subsequent_indent="# "
         )
-        default = to_jsonable_python(field.get_default(call_default_factory=True))
+        default = field.get_default(call_default_factory=True)
         yield f"{name} = {_toml(chosen[key])}" if key in chosen else f"# {name} = {_toml(default)}".rstrip()
     for name, group in groups.items():
         if prefix + name not in _SHOWN_APART:

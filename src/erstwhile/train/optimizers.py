@@ -1,5 +1,7 @@
 """Which optimizer moves which parameters."""
 
+import inspect
+
 import torch
 from torch import nn
 from torch.optim import Optimizer
@@ -53,6 +55,9 @@ def _for_everything(model: Transformer, plan: Plan, settings: OptimizerSettings)
     kind, options = _optimizer_named(settings.name), settings.options
     if kind is torch.optim.AdamW:
         options = {"betas": (0.9, 0.95), "fused": True} | options
+    elif "weight_decouple" in inspect.signature(kind).parameters:
+        # Some default to an L2 penalty, which at this strength would swamp the gradient.
+        options = {"weight_decouple": True} | options
     try:
         return kind([group for group in groups if group["params"]], lr=plan.lr, **options)  # type: ignore[call-arg]
     except (TypeError, ValueError) as error:
