@@ -20,20 +20,26 @@ SAMPLING = Sampling(max_tokens=48, seed=0)
 
 
 def pretraining_check(heldout: Tokens, tokenizer: Tokenizer, prompts: Sequence[str]) -> Check:
-    def check(model: Transformer) -> Record:
+    def check(model: Transformer, row_length: int) -> Record:
         writer = LocalModel(model, tokenizer)
         samples = [prompt + "".join(writer.generate(prompt, SAMPLING)) for prompt in prompts]
-        return {"samples": samples} | (_heldout_score(model, heldout, tokenizer) if len(heldout) else {})
+        return {"samples": samples} | (
+            _heldout_score(model, heldout, tokenizer, row_length) if len(heldout) else {}
+        )
 
     return check
 
 
-def _heldout_score(model: Transformer, heldout: Tokens, tokenizer: Tokenizer) -> Record:
-    """On the same rows each time, spread through the held-out text."""
+def _heldout_score(model: Transformer, heldout: Tokens, tokenizer: Tokenizer, row_length: int) -> Record:
+    """On the same text each time, in rows no longer than the model has met."""
     device, length = model.output_table.device, min(model.config.context, len(heldout))
     rows = min(len(heldout), CPU_TOKENS if device.type == "cpu" else GPU_TOKENS) // length or 1
     starts = np.linspace(0, len(heldout) - length, rows, dtype=np.int64)
-    batch = as_batch(np.stack([heldout.read(int(start), length) for start in starts]), tokenizer)
+    text, length = (
+        np.concatenate([heldout.read(int(start), length) for start in starts]),
+        min(length, row_length),
+    )
+    batch = as_batch(text[: len(text) // length * length].reshape(-1, length), tokenizer)
     inputs, targets = (
         torch.from_numpy(part).to(device).split(max(1, PASS_TOKENS // length)) for part in batch[:2]
     )

@@ -31,7 +31,8 @@ MAX_ROLLBACKS = 3
 SAVE_SECONDS_AT_LEAST, SAVE_COST = 10.0, 0.005
 RECORDS, RECORD_SECONDS = 200, 30.0
 
-Check = Callable[[Transformer], Record]
+Check = Callable[[Transformer, int], Record]
+"""It is told the length of the rows that the model is being trained on."""
 
 
 class DivergedError(Exception):
@@ -186,7 +187,7 @@ class Loop:
         bar.note = f"step {at.step:,}  loss {at.guard.smoothed:.3f}  {speed:,.0f} tokens/s"
         if check:
             with self._off_the_clock(), self.engine.evaluating() as model:
-                record |= self.check(model)
+                record |= self.check(model, self.stream.place.row_length)
         if self.journal:
             self.journal.write(record)
 
