@@ -3,6 +3,7 @@
 Library modules are imported inside the commands, so that `--help` answers at once.
 """
 
+import io
 import sys
 
 from erstwhile.cli import corpus, era, explore, fetch, models, recipes, tokenizer, training
@@ -21,6 +22,9 @@ app.add_typer(models.app)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Old books have letters that a legacy code page lacks.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="erstwhile")
     except UserError as error:

@@ -85,7 +85,8 @@ class JsonlTexts(Texts):
         roles_of = lru_cache(maxsize=256)(Roles)
         for line, row in read_rows(self.path):
             roles = roles_of(tuple(row))
-            if not isinstance(text := row.get(roles["text"]), str):
+            text = row[roles["text"]] or "" if roles["text"] else None
+            if not isinstance(text, str):
                 raise UserError(
                     f'{self.path}, line {line}: the row has no string named "text" (its fields: '
                     f'{", ".join(row) or "none"}). Write each row as {{"text": "..."}}.'

@@ -118,10 +118,11 @@ class Loop:
             momentum=schedule.momentum(settings.optimizer, settings.schedule, at.progress, at.step),
             sampled=at.progress + stride < FULL_SOFTMAX_FROM,
         )
-        stage = self.stream.place.stage
+        place = self.stream.place
+        before = place.stage, place.row_length
         batch = self.stream.next_batch(at.progress, steps - at.step if steps else None)
-        if self.stream.place.stage != stage:
-            # Other text has another loss, which is no spike.
+        if (place.stage, place.row_length) != before:
+            # Other text, or longer rows, bring another loss, which is no spike.
             self._watch_losses()
             at.guard = Guard()
         loss, norm = self.engine.step(batch, pace, measure_gradient)
