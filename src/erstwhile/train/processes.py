@@ -1,5 +1,7 @@
 """The processes that torchrun started for one run. Alone, every exchange here is free."""
 
+import gc
+import importlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,9 +60,14 @@ def join_processes(device_name: DeviceName) -> Iterator[Processes]:
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
+    # Imported later, as optimizers would, this module keeps the group in its default arguments for good.
+    importlib.import_module("torch.distributed.nn.functional")
     dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
     console.quiet = not is_first_process()
     processes = Processes(device, dist.get_rank(), dist.get_world_size())
     yield processes
-    processes.wait()
+    # A thread of gloo's that is still letting go of a tensor when Python exits aborts the process. So the
+    # last exchange has no tensor, and whatever holds the group is collected, which ends those threads.
+    gc.collect()
+    dist.barrier()
     dist.destroy_process_group()
