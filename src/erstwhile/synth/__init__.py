@@ -1,0 +1,1 @@
+"""Chat data and synthetic text: extraction, generation, grading and noise."""
