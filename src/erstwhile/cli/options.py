@@ -3,11 +3,16 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 Text = Annotated[Path, typer.Argument(help="A corpus's folder, or a JSONL file whose rows have `text`.")]
+Model = Annotated[
+    str,
+    typer.Argument(help="A run or model folder, a hub name, a nanochat checkpoint folder or an API address."),
+]
+Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], typer.Option(help="Where to run.")]
 Minutes = Annotated[float | None, typer.Option(help="The budget, as training time.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Out = Annotated[Path, typer.Option(help="Where to write.", show_default=False)]
