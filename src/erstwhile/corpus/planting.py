@@ -1,6 +1,5 @@
 """Measures recall on the user's own corpus, by planting later passages in copies of its documents."""
 
-import math
 import random
 from collections import Counter
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ from erstwhile import era
 from erstwhile.era.detector import detector_for
 from erstwhile.era.settings import EraSettings
 from erstwhile.era.verdicts import select
+from erstwhile.intervals import wilson
 
 HOST_CHARACTERS = 200_000
 HOSTS = 200
@@ -49,7 +49,7 @@ def planted_recall(texts: Iterable[str], cutoff: int, settings: EraSettings) -> 
     found = Counter(plant.kind for plant, hit in zip(chosen, caught, strict=True) if hit)
     recall = sum(caught) / len(chosen)
     # A passage that is planted again is no new trial.
-    low, high = _wilson(recall, min(len(chosen), len(plants)))
+    low, high = wilson(recall, min(len(chosen), len(plants)))
     return {
         "planted": len(chosen),
         "caught": sum(caught),
@@ -82,10 +82,3 @@ def is_caught(plant: str, host: str, cutoff: int, settings: EraSettings, rng: ra
     verdicts = select(detector_for(settings).scan_texts([text]), cutoff, settings)
     at = len(before.encode())
     return bool(np.any(verdicts.dropped)) or any(cut.start <= at < cut.end for cut in verdicts.cuts)
-
-
-def _wilson(share: float, trials: int) -> tuple[float, float]:
-    """A 95% interval for a share."""
-    prior = 1.96**2 / trials
-    spread = math.sqrt(prior * share * (1 - share) + prior**2 / 4)
-    return (share + prior / 2 - spread) / (1 + prior), (share + prior / 2 + spread) / (1 + prior)

@@ -1,12 +1,19 @@
-"""Uncertainty, by resampling."""
+"""Uncertainty, by resampling. A unit is what is drawn whole: a document, an item, or a question's replies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-RESAMPLES = 2000
-MAX_UNITS = 5000
+from erstwhile.intervals import wilson
+
+RESAMPLES = 4000
+MAX_UNITS = 2000
+
+Floats = NDArray[np.float64]
+Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -18,13 +25,60 @@ class Estimate:
     high: float
 
 
-def ratio_of_sums(above: NDArray[np.float64], below: NDArray[np.float64]) -> Estimate:
+def ratio_of_sums(above: ArrayLike, below: ArrayLike) -> Estimate:
     """A percentile bootstrap over independent units."""
-    rng, value = np.random.default_rng(0), float(above.sum() / below.sum())
-    if len(above) > MAX_UNITS:
+    sums = _resampled_sums([above, below], np.random.default_rng(0))
+    return _estimate(sums[0] / sums[1])
+
+
+def share(hits: ArrayLike, trials: ArrayLike | None = None) -> Estimate:
+    """Of units that are each right or wrong, or that each have `hits` in several `trials`."""
+    counts = np.asarray(hits, np.float64)
+    sizes = np.ones_like(counts) if trials is None else np.asarray(trials, np.float64)
+    value = float(counts.sum() / sizes.sum())
+    # A unit's trials resemble each other, so they count for less than as many independent ones.
+    variance = ((counts - value * sizes) ** 2).sum() / sizes.sum() ** 2
+    worth = min(sizes.sum(), value * (1 - value) / variance) if variance > 1e-12 else len(counts)
+    low, high = wilson(value, float(worth))
+    return Estimate(value, max(0.0, min(low, value)), min(1.0, max(high, value)))
+
+
+def mean_of_means(groups: Sequence[ArrayLike]) -> Estimate:
+    """Each group, such as a task's items, weighs the same and is resampled by itself."""
+    rng = np.random.default_rng(0)
+    sums = [_resampled_sums([group, np.ones(np.shape(group))], rng) for group in groups]
+    return _estimate(np.mean([total / count for total, count in sums], axis=0))
+
+
+def paired_difference(
+    first: tuple[ArrayLike, ArrayLike], second: tuple[ArrayLike, ArrayLike], comparisons: int = 1
+) -> Estimate:
+    """One ratio of sums less another, drawing the same units for both. 95% holds for all `comparisons`."""
+    sums = _resampled_sums([*first, *second], np.random.default_rng(0))
+    return _estimate(sums[0] / sums[1] - sums[2] / sums[3], 0.05 / comparisons)
+
+
+def judge(difference: Estimate, margin: float, higher_is_better: bool) -> Verdict:
+    """Differences within `margin` do not matter. The whole interval must be on one side of that."""
+    if -margin <= difference.low and difference.high <= margin:
+        return "equivalent"
+    if difference.low > margin or difference.high < -margin:
+        return "better" if (difference.value > 0) == higher_is_better else "worse"
+    return "inconclusive"
+
+
+def _resampled_sums(columns: Sequence[ArrayLike], rng: np.random.Generator) -> Floats:
+    """For each column, its true sum and then its sum in each resample."""
+    table = np.array(columns, np.float64)
+    if table.shape[1] > MAX_UNITS:
         # Random groups of independent units are independent units too, and far fewer.
-        groups = rng.permutation(len(above)) % MAX_UNITS
-        above, below = (np.bincount(groups, each).astype(np.float64) for each in (above, below))
-    draws = rng.integers(len(above), size=(RESAMPLES, len(above)), dtype=np.int32)
-    low, high = np.quantile(above[draws].sum(1) / below[draws].sum(1), [0.025, 0.975])
+        groups = rng.permutation(table.shape[1]) % MAX_UNITS
+        table = np.array([np.bincount(groups, column) for column in table])
+    draws = rng.integers(table.shape[1], size=(1 + RESAMPLES, table.shape[1]), dtype=np.int16)
+    draws[0] = np.arange(table.shape[1])
+    return np.array([column[draws].sum(1) for column in table])
+
+
+def _estimate(values: Floats, miss: float = 0.05) -> Estimate:
+    value, (low, high) = float(values[0]), np.quantile(values[1:], [miss / 2, 1 - miss / 2])
     return Estimate(value, min(value, float(low)), max(value, float(high)))
