@@ -31,6 +31,8 @@ class Vintage(BaseModel, frozen=True):
     """Whether a modern model wrote any of it."""
     later_inputs: tuple[str, ...] = ()
     """Inputs from after the cutoff that the user declared."""
+    synthetic: bool = False
+    """Whether any model, even a vintage one, wrote any of it."""
 
     @classmethod
     def of(cls, inputs: Mapping[str, "Vintage"], cutoff: int | None, allow_later: bool = False) -> Self:
@@ -51,6 +53,7 @@ class Vintage(BaseModel, frozen=True):
             cutoff=cutoff,
             verified=cutoff is not None and all(vintage.verified for vintage in inputs.values()),
             modern_model=any(vintage.modern_model for vintage in inputs.values()),
+            synthetic=any(vintage.synthetic for vintage in inputs.values()),
             later_inputs=tuple(sorted({*later, *(n for v in inputs.values() for n in v.later_inputs)})),
         )
 
@@ -59,6 +62,7 @@ class Vintage(BaseModel, frozen=True):
         notes = [f"cutoff {self.cutoff}" if self.verified else f"cutoff unverified{stated}"]
         notes += [f"includes later text: {name}" for name in self.later_inputs]
         notes += ["includes text written by a modern model"] * self.modern_model
+        notes += ["includes synthetic text"] * (self.synthetic and not self.modern_model)
         return "; ".join(notes)
 
 
@@ -220,7 +224,7 @@ def claim(
             remove(leftover)
         request = Manifest.model_validate_json(request.model_dump_json())
         earlier = find_manifest(path)
-        changes = _differences(earlier, request) if earlier else []
+        changes = differences(earlier, request) if earlier else []
         if earlier and not changes:
             yield Output(path, earlier)
             return
@@ -277,7 +281,7 @@ def _changed_settings(old: Mapping[str, Any], new: Mapping[str, Any], prefix: st
             yield f"{prefix}{name} was {json.dumps(before)}, now {json.dumps(after)}"
 
 
-def _differences(earlier: Manifest, request: Manifest) -> list[str]:
+def differences(earlier: Manifest, request: Manifest) -> list[str]:
     changes = list(_changed_settings(earlier.settings, request.settings))
     if earlier.vintage != request.vintage:
         changes.append(f"it is of {earlier.vintage.describe()}, now {request.vintage.describe()}")

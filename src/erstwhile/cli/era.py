@@ -36,7 +36,13 @@ def check(
         CorpusSettings, recipe=recipe, section="corpus", flags={"cutoff": cutoff}, overrides=overrides or ()
     )
     result = check_file(
-        file, settings.cutoff, settings.anachronisms, out=out, overwrite=overwrite, limit=limit
+        file,
+        settings.cutoff,
+        settings.anachronisms,
+        read=settings.read,
+        out=out,
+        overwrite=overwrite,
+        limit=limit,
     )
     show(result.as_dict(), result.describe(), as_json)
     if strict and result.flagged:

@@ -10,6 +10,7 @@ import orjson
 
 from erstwhile.artifacts import atomic
 from erstwhile.corpus.items import Item, read_items
+from erstwhile.corpus.readers.settings import ReadSettings
 from erstwhile.era.detector import detector_for
 from erstwhile.era.reasons import leading_term
 from erstwhile.era.settings import EraSettings
@@ -61,6 +62,7 @@ def check_file(
     cutoff: int,
     settings: EraSettings | None = None,
     *,
+    read: ReadSettings | None = None,
     out: Path | None = None,
     overwrite: bool = False,
     limit: int = 1000,
@@ -74,7 +76,7 @@ def check_file(
     report = Report(cutoff)
     with ExitStack() as stack, progress("Checking") as bar:
         kept = out and stack.enter_context(stack.enter_context(atomic(out)).open("wb"))
-        for item, findings in check_items(read_items(path), cutoff, settings or EraSettings()):
+        for item, findings in check_items(read_items(path, read), cutoff, settings or EraSettings()):
             report.items += 1
             report.flagged += bool(findings)
             report.anachronisms += len(findings)

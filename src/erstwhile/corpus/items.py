@@ -1,28 +1,21 @@
 """Reads every text of a data set, whatever its columns are called: chat turns, prompts, choices."""
 
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-
 from erstwhile.corpus.document import Failure
-from erstwhile.corpus.readers.jsonl import parse_leniently, read_rows
+from erstwhile.corpus.readers.columns import plain_name
 from erstwhile.corpus.readers.listing import list_sources
-from erstwhile.corpus.readers.parquet import coarse_times, open_parquet
 from erstwhile.corpus.readers.reading import read
-from erstwhile.corpus.readers.rows import holds_lines
 from erstwhile.corpus.readers.settings import ReadSettings
-from erstwhile.corpus.readers.unit import UnreadableError
-from erstwhile.decoding import decode, text_stream
+from erstwhile.corpus.records import holds_records, read_records
 from erstwhile.errors import UserError
-from erstwhile.spreadsheets import SEPARATORS, Header, read_cells
 
-LONGEST_HEADING, LABEL_WORDS = 30, 6
+LABEL_WORDS = 6
 LABELS = frozenset(
     {"id", "uuid", "role", "from", "source", "url", "license", "licence", "model", "dataset", "file", "path"}
-    | {"year", "date", "created", "created_at", "timestamp", "meta", "metadata", "provenance"}
+    | {"year", "date", "created", "created_at", "timestamp", "meta", "metadata", "provenance", "generator"}
 )
 """Fields that describe a row and that no model is trained on."""
 
@@ -36,65 +29,41 @@ class Item(NamedTuple):
     row: Any
 
 
-def read_items(path: Path) -> Iterator[Item]:
+def read_items(path: Path, settings: ReadSettings | None = None) -> Iterator[Item]:
     """Rows are read whatever their columns. Anything else is read as a build would read it."""
-    suffix = path.suffix.lower() if path.is_file() else ""
-    if suffix in (".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv"):
-        rows = {".parquet": _parquet_rows, ".csv": _table_rows, ".tsv": _table_rows}.get(suffix, _json_rows)
-        yield from (Item(place, list(_texts(row)), row) for place, row in rows(path))
+    settings = settings or ReadSettings()
+    if path.is_file() and holds_records(path):
+        yield from _rows(path, "", settings)
         return
-    settings = ReadSettings()
-    for document in chain.from_iterable(read(unit, settings) for unit in list_sources([str(path)], settings)):
-        if isinstance(document, Failure):
-            raise UserError(str(document))
-        yield Item(document.id, [("", document.text)], {"id": document.id, "text": document.text})
+    for unit in list_sources([str(path)], settings):
+        if holds_records(file := Path(unit.work.files[0])):
+            yield from () if unit.share.part else _rows(file, f"{unit.label}, ", settings)
+            continue
+        for document in read(unit, settings):
+            if isinstance(document, Failure):
+                raise UserError(str(document))
+            yield Item(document.id, [("", document.text)], {"id": document.id, "text": document.text})
 
 
-def _json_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    with path.open("rb") as file:
-        start = file.read(1 << 24)
-    if holds_lines(start, "json" if path.suffix.lower() == ".json" else "jsonl"):
-        yield from ((f"line {line}", row) for line, row in read_rows(path))
-        return
-    try:
-        value = parse_leniently(decode(path.read_bytes()))
-    except UnreadableError as error:
-        raise UserError(f"{Failure(str(path), error.line, error.cause)} Mend it there.") from None
-    yield from ((f"item {n}", row) for n, row in enumerate(value if isinstance(value, list) else [value], 1))
+def _rows(path: Path, label: str, settings: ReadSettings) -> Iterator[Item]:
+    for place, row in read_records(path, settings):
+        fields = _column(row, settings.columns.text) if settings.columns.text else list(_texts(row))
+        if fields is None:
+            raise UserError(
+                f"{path}, {place}: it has no {settings.columns.text!r} column. "
+                "Mend read.columns.text, or leave it unset to read every column."
+            )
+        yield Item(label + place, fields, row)
 
 
-def _parquet_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    try:
-        batches = map(coarse_times, open_parquet(path).iter_batches(256))
-        rows = (row for batch in batches for row in batch.to_pylist())
-        yield from ((f"row {number}", row) for number, row in enumerate(rows, 1))
-    except pa.ArrowException as error:
-        raise UserError(f"{path} is not a whole Parquet file ({error}). Fetch or write it again.") from None
-
-
-def _table_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    """A table need have no header. One is wider than any title above it, and holds no sentence."""
-    with path.open("rb") as file:
-        lines = text_stream(file)
-        top = list(islice(lines, 5))
-        separator = max(SEPARATORS, key=lambda mark: sum(mark in line for line in top))
-        header: list[str] = []
-        widest = 0
-        for line, cells in read_cells(chain(top, lines), Header(0, separator, [])):
-            if isinstance(cells, str):
-                raise UserError(str(Failure(str(path), line, cells)))
-            names = [cell.strip() for cell in cells]
-            filled = sum(map(bool, names))
-            if line <= len(top) and filled > widest and all(map(_is_heading, names)):
-                header = [name if names.count(name) == 1 and name[:1] != "#" else "" for name in names]
-            else:
-                named = zip_longest(header[: len(cells)], cells)
-                yield f"line {line}", {name or f"column {n}": cell for n, (name, cell) in enumerate(named, 1)}
-            widest = max(widest, filled)
-
-
-def _is_heading(cell: str) -> bool:
-    return len(cell) <= LONGEST_HEADING and not cell.endswith((".", "?", "!"))
+def _column(row: object, name: str) -> list[tuple[str, str]] | None:
+    """The texts in one column. A dot reaches into a nested object."""
+    for part in [name] if isinstance(row, dict) and name in row else name.split("."):
+        cells = {plain_name(key): cell for key, cell in row.items()} if isinstance(row, dict) else {}
+        if plain_name(part) not in cells:
+            return None
+        row = cells[plain_name(part)]
+    return list(_texts(row, name))
 
 
 def _texts(value: object, name: str = "") -> Iterator[tuple[str, str]]:

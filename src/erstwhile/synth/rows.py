@@ -1,7 +1,7 @@
 """The one row of chat data, whatever made it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 Message = dict[str, str]
 """A `role` (system, user or assistant) and its `content`."""
@@ -30,6 +30,8 @@ class Row:
     generator: str = ""
     grade: float | None = None
     """From 0 to 100, once it has been graded."""
+    heldout: bool = False
+    """Whether it comes from a work that its corpus holds out. Such a row is never trained on."""
 
     @property
     def prompts(self) -> list[str]:
@@ -38,10 +40,6 @@ class Row:
     @property
     def replies(self) -> list[str]:
         return [message["content"] for message in self.messages if message["role"] == "assistant"]
-
-    def as_dict(self) -> dict[str, Any]:
-        source = self.source and {name: getattr(self.source, name) for name in Source.__slots__}
-        return {name: getattr(self, name) for name in Row.__slots__} | {"source": source}
 
 
 class Rejection(NamedTuple):
