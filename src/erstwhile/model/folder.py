@@ -5,7 +5,7 @@ libraries refuse it rather than run it without them.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +69,14 @@ def _stored_weights(weights: Mapping[str, Tensor], config: ModelConfig) -> Itera
 
 
 def write_model(
-    folder: Path, config: ModelConfig, weights: Mapping[str, Tensor], start: int, end: int
+    folder: Path,
+    config: ModelConfig,
+    weights: Mapping[str, Tensor],
+    start: int,
+    end: int,
+    stops: Sequence[int] = (),
 ) -> None:
-    """`start` and `end` are the ids that open a sequence and close a document."""
+    """`start` opens a sequence, and `end` closes a document or a turn. `stops` are all that end a reply."""
     described: dict[str, Any] = {"model_type": OWN_TYPE, OWN_TYPE: config.model_dump()}
     if not config.special_parts:
         kind = "qwen3" if config.qk_norm else "llama"
@@ -80,7 +85,8 @@ def write_model(
     ends = {"bos_token_id": start, "eos_token_id": end}
     folder.mkdir(exist_ok=True)
     (folder / CONFIG).write_text(json.dumps(described | ends | {"dtype": "float32"}, indent=2) + "\n")
-    (folder / "generation_config.json").write_text(json.dumps(ends, indent=2) + "\n")
+    generating = ends | {"eos_token_id": list(stops) or end}
+    (folder / "generation_config.json").write_text(json.dumps(generating, indent=2) + "\n")
     save_file(dict(_stored_weights(weights, config)), folder / WEIGHTS, {"format": "pt"})
     # safetensors makes its files private, whatever the user's mask.
     (folder / WEIGHTS).chmod((folder / CONFIG).stat().st_mode)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from erstwhile.artifacts import Manifest, find_manifest, write_text
 from erstwhile.corpus.store import Split
@@ -13,7 +13,7 @@ from erstwhile.tokenizer.shards import Tokens
 from erstwhile.train.plan import Plan
 from erstwhile.train.settings import MAIN, SittingSettings, TrainSettings
 
-KIND = "run"
+KIND, TUNING_KIND = "run", "fine-tuning run"
 EXPORTED_CORPUS = "exported corpus"
 """Among a run's inputs: a corpus whose held-out works it was trained on, by way of an export."""
 SITTING = "sitting.json"
@@ -42,6 +42,11 @@ class Run:
 
     @property
     def settings(self) -> TrainSettings:
+        if self.manifest.kind == TUNING_KIND:
+            raise UserError(
+                f"{self.path} is a fine-tuning run, which has no branches. Give its model to `erstwhile "
+                "finetune` to tune it further."
+            )
         return TrainSettings.model_validate(self.manifest.settings)
 
     def remember(self, settings: SittingSettings) -> None:
@@ -49,13 +54,15 @@ class Run:
         kept = settings.model_dump_json(include={"machine", "watch"}, exclude={"machine": {"device"}})
         write_text(self.path / SITTING, kept + "\n")
 
-    def settings_with(self, asked: SittingSettings) -> TrainSettings:
-        """The run's settings as of its last sitting, but for what is `asked` in so many words."""
+    def sitting_with(self, asked: SittingSettings) -> dict[str, Any]:
+        """The settings of the last sitting, but for what is `asked` in so many words."""
         path = self.path / SITTING
         last = json.loads(path.read_bytes()) if path.is_file() else {}
         changed = asked.model_dump(exclude_unset=True)
-        groups = {name: last.get(name, {}) | changed.get(name, {}) for name in SittingSettings.model_fields}
-        return TrainSettings.model_validate(self.manifest.settings | groups)
+        return {name: last.get(name, {}) | changed.get(name, {}) for name in SittingSettings.model_fields}
+
+    def settings_with(self, asked: SittingSettings) -> TrainSettings:
+        return TrainSettings.model_validate(self.settings.model_dump() | self.sitting_with(asked))
 
     @property
     def model_path(self) -> Path:

@@ -24,7 +24,7 @@ from erstwhile.train.journal import Journal, Record
 from erstwhile.train.plan import FULL_SOFTMAX_FROM, Plan
 from erstwhile.train.processes import Processes
 from erstwhile.train.settings import TrainSettings
-from erstwhile.train.stream import Stream
+from erstwhile.train.stream import Batches
 
 STOP_FILE = "STOP"
 MAX_ROLLBACKS = 3
@@ -46,7 +46,7 @@ class Loop:
     settings: TrainSettings
     processes: Processes
     engine: Engine
-    stream: Stream
+    stream: Batches
     check: Check
     journal: Journal | None
     """Only the first process keeps one."""

@@ -9,21 +9,35 @@ from tokenizers.processors import TemplateProcessing
 from torch import Tensor
 
 from erstwhile.artifacts import atomic, fingerprint_file, read_manifest, remove, write_manifest
+from erstwhile.model.config import ModelConfig
 from erstwhile.model.folder import WEIGHTS, write_model
 from erstwhile.progress import clock
 from erstwhile.tokenizer import shards
+from erstwhile.tokenizer.chat import ChatTemplate
 from erstwhile.tokenizer.codec import FILE, PAD, Tokenizer
 from erstwhile.train.folder import Run
 
 
 def release_model(run: Run, weights: Mapping[str, Tensor], facts: dict[str, Any]) -> str:
+    return write_release(run, run.plan.model, weights, facts, _card(run, facts))
+
+
+def write_release(
+    run: Run,
+    config: ModelConfig,
+    weights: Mapping[str, Tensor],
+    facts: dict[str, Any],
+    card: str,
+    chat: ChatTemplate | None = None,
+) -> str:
     """Write RUN/model, and return its fingerprint."""
-    config, tokenizer = run.plan.model, run.tokenizer
+    tokenizer = run.tokenizer
+    end, stops = (chat.end_of_turn, chat.stop_ids) if chat else (tokenizer.end, ())
     with atomic(run.model_path) as folder:
-        write_model(folder, config, weights, tokenizer.start, tokenizer.end)
-        for name, text in _tokenizer_files(tokenizer, config.context).items():
+        write_model(folder, config, weights, tokenizer.start, end, stops)
+        for name, text in _tokenizer_files(tokenizer, config.context, chat).items():
             (folder / name).write_text(text, encoding="utf-8")
-        (folder / "README.md").write_text(_card(run, facts), encoding="utf-8")
+        (folder / "README.md").write_text(card, encoding="utf-8")
         content = fingerprint_file(folder / WEIGHTS)
         write_manifest(
             folder, run.manifest.model_copy(update={"kind": "model", "fingerprint": content, "facts": facts})
@@ -32,7 +46,7 @@ def release_model(run: Run, weights: Mapping[str, Tensor], facts: dict[str, Any]
     return content
 
 
-def _tokenizer_files(tokenizer: Tokenizer, context: int) -> dict[str, str]:
+def _tokenizer_files(tokenizer: Tokenizer, context: int, chat: ChatTemplate | None) -> dict[str, str]:
     """For transformers, which then opens each text with the start token, as training did."""
     backend = tokenizers.Tokenizer.from_str(tokenizer.backend.to_str())
     start, end = backend.id_to_token(tokenizer.start), backend.id_to_token(tokenizer.end)
@@ -45,6 +59,7 @@ def _tokenizer_files(tokenizer: Tokenizer, context: int) -> dict[str, str]:
         "model_max_length": context,
         "model_input_names": ["input_ids", "attention_mask"],
         "clean_up_tokenization_spaces": False,
+        **(chat.described() if chat else {}),
     }
     return {FILE: backend.to_str(), "tokenizer_config.json": json.dumps(described, indent=2) + "\n"}
 
@@ -60,16 +75,24 @@ def source_rows(run: Run, blocks: Mapping[str, int]) -> list[list[str]]:
 
 
 def _card(run: Run, facts: dict[str, Any]) -> str:
-    plan, manifest = run.plan, run.manifest
-    model, special = plan.model, plan.model.special_parts
-    rows = {
-        "Vintage": manifest.vintage.describe(),
+    return model_card(
+        "A vintage language model",
+        "A base model, trained from scratch with Erstwhile. It continues text, and repeats the\n"
+        "beliefs and prejudices of its sources.",
+        described_run(run, run.plan.model, facts) | {"Branched from": run.plan.parent},
+        [*run.plan.earlier_sources, *source_rows(run, facts["blocks"])],
+    )
+
+
+def described_run(run: Run, model: ModelConfig, facts: dict[str, Any]) -> dict[str, str | None]:
+    special = model.special_parts
+    return {
+        "Vintage": run.manifest.vintage.describe(),
         "Parameters": f"{facts['parameters']:,}",
         "Shape": f"{model.depth} layers of width {model.width}, context {model.context:,}",
         "Vocabulary": f"{model.vocab:,}",
         "Training": f"{facts['tokens']:,} tokens in {facts['steps']:,} steps",
         "Compute": f"{clock(facts['seconds'])} on {facts['hardware']}, in {facts['precision']}",
-        "Branched from": plan.parent,
         "Held-out score": f"{facts['bpb']:.3f} bits per byte, on a sample"
         if facts["bpb"]
         else "not measured",
@@ -77,13 +100,13 @@ def _card(run: Run, facts: dict[str, Any]) -> str:
         if special
         else "Erstwhile and transformers",
     }
-    sources = [*plan.earlier_sources, *source_rows(run, facts["blocks"])]
+
+
+def model_card(title: str, summary: str, rows: Mapping[str, str | None], sources: list[list[str]]) -> str:
     return "\n".join(
         [
             "---\nlanguage: en\npipeline_tag: text-generation\ntags: [erstwhile, vintage]\n---\n",
-            "# A vintage language model\n",
-            "A base model, trained from scratch with Erstwhile. It continues text, and repeats the",
-            "beliefs and prejudices of its sources.\n",
+            f"# {title}\n\n{summary}\n",
             "| | |\n| --- | --- |",
             *(f"| {name} | {_cell(value)} |" for name, value in rows.items() if value),
             "\n| Source | From | Vintage | Tokens | Epochs |\n| --- | --- | --- | --: | --: |",

@@ -1,10 +1,11 @@
 """One sitting of a prepared run: from its newest checkpoint to the finished model, or to a stop."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import BaseModel
@@ -18,11 +19,11 @@ from erstwhile.train.engine import Engine
 from erstwhile.train.folder import Run
 from erstwhile.train.hardware import device_name
 from erstwhile.train.journal import open_journal, read_log, require_trackers
-from erstwhile.train.loop import STOP_FILE, Loop
+from erstwhile.train.loop import STOP_FILE, Check, Loop
 from erstwhile.train.processes import Processes, join_processes
 from erstwhile.train.release import release_model
 from erstwhile.train.settings import MAIN, SittingSettings, TrainSettings
-from erstwhile.train.stream import Stream
+from erstwhile.train.stream import Batches, Stream
 
 Prepare = Callable[[Processes], AbstractContextManager[Output]]
 
@@ -49,7 +50,29 @@ class Outcome(BaseModel):
         )
 
 
-def conduct(out: Path, settings: TrainSettings, prepare: Prepare) -> Outcome:
+class Course(NamedTuple):
+    """What a prepared run reads, how it is checked, and how its model is written."""
+
+    stream: Callable[[], Batches]
+    check: Check
+    release: Callable[[Mapping[str, torch.Tensor], dict[str, Any]], str]
+
+
+def _pretraining(run: Run, settings: TrainSettings) -> Course:
+    tokenizer, sources = run.tokenizer, {name: run.tokens(name) for name in (MAIN, *settings.sources)}
+    return Course(
+        partial(Stream, sources, tokenizer, run.plan, settings),
+        pretraining_check(run.tokens(split="heldout"), tokenizer, settings.watch.prompts),
+        partial(release_model, run),
+    )
+
+
+def conduct(
+    out: Path,
+    settings: TrainSettings,
+    prepare: Prepare,
+    course: Callable[[Run, TrainSettings], Course] = _pretraining,
+) -> Outcome:
     """`prepare` claims the run folder and fills it. Under torchrun only the first process calls it."""
     require_trackers(settings.watch.trackers)
     run = Run(out)
@@ -67,7 +90,7 @@ def conduct(out: Path, settings: TrainSettings, prepare: Prepare) -> Outcome:
             run.remember(settings)
         processes.wait()
         try:
-            return _sit(run, settings, processes, output)
+            return _sit(run, settings, course(run, settings), processes, output)
         except torch.OutOfMemoryError:
             raise UserError(
                 "The device's memory has run out. Lower machine.micro_batch, set "
@@ -83,9 +106,10 @@ def resume(run: Path, settings: SittingSettings | None = None) -> Outcome:
     return conduct(found.path, merged, lambda _: claim(found.path, request))
 
 
-def _sit(run: Run, settings: TrainSettings, processes: Processes, output: Output | None) -> Outcome:
-    plan, tokenizer = run.plan, run.tokenizer
-    sources = {name: run.tokens(name) for name in (MAIN, *settings.sources)}
+def _sit(
+    run: Run, settings: TrainSettings, course: Course, processes: Processes, output: Output | None
+) -> Outcome:
+    plan = run.plan
     engine = Engine(plan, settings, processes)
     where = f"{processes.count} x " * (processes.count > 1) + device_name(processes.device)
     parameters = count_parameters(plan.model)
@@ -95,15 +119,13 @@ def _sit(run: Run, settings: TrainSettings, processes: Processes, output: Output
     )
     began = time.perf_counter()
     # On the last phase's long rows, which need the most memory.
-    engine.warm_up(Stream(sources, tokenizer, plan, settings).next_batch(1.0))
+    engine.warm_up(course.stream().next_batch(1.0))
     compile_seconds = time.perf_counter() - began
     say(f"Compiling and warming up took {compile_seconds:.1f} s, which the budget does not count.")
 
-    check = pretraining_check(run.tokens(split="heldout"), tokenizer, settings.watch.prompts)
-    stream = Stream(sources, tokenizer, plan, settings)
     tracking = open_journal(run.path, settings.watch.trackers, plan.model_dump())
     with tracking if output else nullcontext() as journal:
-        loop = Loop(run.path, plan, settings, processes, engine, stream, check, journal)
+        loop = Loop(run.path, plan, settings, processes, engine, course.stream(), course.check, journal)
         loop.resume()
         if resumed_from := loop.position.step:
             say(
@@ -126,7 +148,7 @@ def _sit(run: Run, settings: TrainSettings, processes: Processes, output: Output
         weights = engine.weights()
         if output:
             shown = facts | {"hardware": where, "precision": engine.precision, "blocks": at.place.blocks}
-            output.finish(facts, release_model(run, weights, shown))
+            output.finish(facts, course.release(weights, shown))
     else:
         say(f"Stopped at step {at.step:,}, after {clock(at.seconds)}. Run the same command to go on.")
     model = run.model_path if finished else None

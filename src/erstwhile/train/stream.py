@@ -1,7 +1,7 @@
 """Batches from a mixture of sources, in an order that depends on the seed and on nothing else."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from pydantic import BaseModel
@@ -33,6 +33,23 @@ class Place(BaseModel):
     round: dict[str, int] = {}
     row_length: int = 0
     batches_left: int = 0
+    drawn: dict[str, int] = {}
+    """In fine-tuning, how many conversations each pool has given."""
+    waiting: list[tuple[str, int]] = []
+    """Those among them for which no batch has had room yet."""
+
+
+class Batches(Protocol):
+    """What the loop reads from."""
+
+    place: Place
+
+    @property
+    def spent(self) -> float: ...
+
+    def seek(self, place: Place) -> None: ...
+
+    def next_batch(self, progress: float, steps_left: int | None = None) -> Batch: ...
 
 
 def as_batch(targets: Ids, tokenizer: Tokenizer, document_mask: bool = False) -> Batch:
