@@ -7,7 +7,16 @@ from typing import Any
 
 import xxhash
 
-from erstwhile.artifacts import PARTIAL, Manifest, Vintage, claim, fingerprint, remove
+from erstwhile.artifacts import (
+    MANIFEST,
+    PARTIAL,
+    Manifest,
+    Vintage,
+    claim,
+    find_manifest,
+    fingerprint,
+    remove,
+)
 from erstwhile.corpus.assemble import assemble
 from erstwhile.corpus.failures import account_for_failures
 from erstwhile.corpus.judge import judge
@@ -42,7 +51,7 @@ def build_corpus(
     """Finished work is reused: other thresholds, or another cutoff, do not read the sources again."""
     units = list_sources([str(source) for source in sources], settings.read)
     _refuse_inputs_within(Path(out), sources, settings)
-    return _build(units, Path(out), settings, workers, overwrite)
+    return _build(units, Path(out), settings, workers, overwrite, _authorship(sources))
 
 
 def preview_corpus(
@@ -57,7 +66,8 @@ def preview_corpus(
             sample.add(unit.name)
             size += unit.size
     with TemporaryDirectory() as folder:
-        manifest = _build([unit for unit in units if unit.name in sample], Path(folder), fine, workers, False)
+        sampled = [unit for unit in units if unit.name in sample]
+        manifest = _build(sampled, Path(folder), fine, workers, False, Vintage())
     return {**manifest.facts, "sampled_share": size / max(1, sum(unit.size for unit in units))}
 
 
@@ -70,13 +80,31 @@ def _refuse_inputs_within(out: Path, sources: Sources, settings: CorpusSettings)
             )
 
 
+def _authorship(sources: Sources) -> Vintage:
+    """A build checks the age of text afresh, but that a model wrote some of it stays true."""
+    paths = [Path(source).expanduser() for source in sources if not is_remote(str(source))]
+    beside = [each for path in paths if path.is_dir() for each in path.rglob(f"*.{MANIFEST}")]
+    files = [*paths, *(each.with_name(each.name.removesuffix(f".{MANIFEST}")) for each in beside)]
+    known = [found.vintage for file in files if file.is_file() and (found := find_manifest(file))]
+    return Vintage(
+        modern_model=any(each.modern_model for each in known), synthetic=any(each.synthetic for each in known)
+    )
+
+
 def _build(
-    units: list[Unit], out: Path, settings: CorpusSettings, workers: int | None, overwrite: bool
+    units: list[Unit],
+    out: Path,
+    settings: CorpusSettings,
+    workers: int | None,
+    overwrite: bool,
+    authorship: Vintage,
 ) -> Manifest:
     shards = plan(units, settings, out / SCAN)
     request = Manifest(
         kind="corpus",
-        vintage=Vintage(cutoff=settings.cutoff, verified=settings.anachronisms.rule != "off"),
+        vintage=authorship.model_copy(
+            update={"cutoff": settings.cutoff, "verified": settings.anachronisms.rule != "off"}
+        ),
         settings=settings.model_dump(mode="json", exclude={"ray"}),
         inputs={
             "sources": fingerprint([shard.folder.name for shard in shards]),

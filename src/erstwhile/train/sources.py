@@ -58,7 +58,9 @@ def combined_vintage(
     """Refuses whatever may be later than the cutoff and was not declared."""
     vintages = {}
     for name, source in inputs.items():
-        declared = Vintage(verified=True, modern_model=source.vintage.modern_model, later_inputs=(name,))
+        declared = source.vintage.model_copy(
+            update={"cutoff": None, "verified": True, "later_inputs": (name,)}
+        )
         vintages[f"the text {source.path.name} ({name})"] = (
             declared if settings.source(name).modern else source.vintage
         )
