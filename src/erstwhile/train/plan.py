@@ -18,9 +18,13 @@ MOST_USEFUL_EPOCHS = 8
 VOCABULARY_PER_WIDTH = 128
 EFFICIENCY = 0.55
 """A training step's rate, as a share of that of one large matrix product."""
+GPU_HALF_WIDTH = 700
+"""A GPU waits on its memory, and the more so the narrower the model. At this width, half the time."""
 TYPICAL_CPU_FLOPS, TYPICAL_GPU_FLOPS = 1e11, 3e13
 SHORT_RUN_SECONDS, COMPILE_SECONDS = 200, 45
 CPU_BATCH, GPU_BATCH = 2048, 32_768
+SHARED_SAMPLE_TOKENS = 32_768
+"""In a larger batch, each pass has its own sample of the vocabulary."""
 LONG_ROWS_FROM, FULL_SOFTMAX_FROM = 0.85, 0.98
 MUON_LR, EMBEDDING_LR, HEAD_LR_TIMES_ROOT_WIDTH, ADAM_LR_TIMES_WIDTH = 0.015, 0.05, 0.034, 0.4
 MOST_FORGETTING = 0.03
@@ -135,13 +139,14 @@ def _plan_for(
     depth: int, vocab: int, settings: TrainSettings, hardware: Hardware, sizes: Mapping[str, int]
 ) -> Plan:
     draft, least_batch = _shape(depth, 1024, vocab, settings), GPU_BATCH if hardware.gpu else CPU_BATCH
-    negatives = _negatives(settings, settings.batch or least_batch, vocab)
+    negatives = negatives_for(settings, settings.batch or least_batch, vocab)
     outputs = int(negatives + _distinct_tokens(least_batch, vocab)) if negatives else vocab
     flops_per_token = draft.flops_per_token(min(draft.width, draft.context), outputs)
     seconds = settings.minutes * 60 if settings.minutes else None
     tokens = settings.tokens or (settings.steps or 0) * (settings.batch or least_batch)
     if seconds:
-        tokens = max(1, int(seconds * hardware.flops * EFFICIENCY / flops_per_token))
+        efficiency = draft.width / (draft.width + GPU_HALF_WIDTH) if hardware.gpu else EFFICIENCY
+        tokens = max(1, int(seconds * hardware.flops * efficiency / flops_per_token))
     # The machine's own speed must not decide anything for a budget that is not in time.
     duration = seconds or tokens * flops_per_token / (
         TYPICAL_GPU_FLOPS if hardware.gpu else TYPICAL_CPU_FLOPS
@@ -164,7 +169,7 @@ def _plan_for(
         model=_shape(depth, context, vocab, settings, tokens),
         batch=batch,
         short_row=math.gcd(context, _power_of_two(max(16, draft.width))) if settings.short_rows else context,
-        negatives=_negatives(settings, batch, vocab),
+        negatives=negatives_for(settings, batch, vocab),
         lr=lr,
         embedding_lr=optimizer.embedding_lr or EMBEDDING_LR,
         head_lr=optimizer.head_lr or HEAD_LR_TIMES_ROOT_WIDTH / math.sqrt(draft.width),
@@ -179,7 +184,7 @@ def _plan_for(
     )
 
 
-def _negatives(settings: TrainSettings, batch: int, vocab: int) -> int | None:
+def negatives_for(settings: TrainSettings, batch: int, vocab: int) -> int | None:
     count = max(512, vocab // 20)
     return (
         count if settings.sampled_softmax and count + _distinct_tokens(batch, vocab) < 0.7 * vocab else None
@@ -187,8 +192,8 @@ def _negatives(settings: TrainSettings, batch: int, vocab: int) -> int | None:
 
 
 def _distinct_tokens(batch: int, vocab: int) -> float:
-    """Roughly how many different tokens a batch of English holds."""
-    return float(-vocab * math.expm1(-3.5 * batch**0.72 / vocab))
+    """Roughly how many different tokens of English one sample must hold."""
+    return float(-vocab * math.expm1(-3.5 * min(batch, SHARED_SAMPLE_TOKENS) ** 0.72 / vocab))
 
 
 def _best_batch(tokens: float) -> int:
@@ -208,13 +213,18 @@ def _shape(depth: int, context: int, vocab: int, settings: TrainSettings, tokens
         chosen.setdefault("window_pattern", "SSSL")
     if "S" in chosen.get("window_pattern", "") and shape.architecture != "nanochat":
         chosen.setdefault("window", context // 4)
-    if shape.ngrams:
-        chosen["ngram_rows"] = min(1 << 20, _power_of_two(max(4096, tokens / 16))) - 1
     if "kv_heads" in chosen and "heads" not in chosen:
         natural = configure(shape.architecture, depth, vocab, context, **(chosen | {"kv_heads": 1}))
         heads = -(-natural.heads // chosen["kv_heads"]) * chosen["kv_heads"]
         chosen |= {"heads": heads, "head_width": natural.head_width}
     try:
-        return configure(shape.architecture, depth, vocab, context, **chosen)
+        model = configure(shape.architecture, depth, vocab, context, **chosen)
     except ValidationError as invalid:
         raise UserError(f"This shape cannot be built: {invalid.errors()[0]['ctx']['error']}") from None
+    return model.model_copy(update={"ngram_rows": _ngram_rows(model, tokens)}) if shape.ngrams else model
+
+
+def _ngram_rows(model: ModelConfig, tokens: int) -> int:
+    """As many as the text can fill, while the tables stay small or in proportion to the model."""
+    affordable = max(1 << 25, 4 * model.body_parameters) / model.width
+    return _power_of_two(max(4096, min(tokens / 16, affordable, 1 << 20))) - 1
