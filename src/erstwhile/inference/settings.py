@@ -16,8 +16,12 @@ class Sampling(Settings):
     """Choose among the likeliest tokens that together have this probability."""
     min_p: float = Field(0.0, ge=0, le=1)
     """Leave out tokens with less than this share of the likeliest one's probability."""
-    repetition_penalty: float = Field(1.0, gt=0)
+    repetition_penalty: float = Field(1.0, ge=0.01, le=100)
     """Above one, tokens that the text has already become less likely."""
+    presence_penalty: float = Field(0.0, ge=-2, le=2)
+    """Taken from the logit of each token that has been written."""
+    frequency_penalty: float = Field(0.0, ge=-2, le=2)
+    """The same, for each time that it has been written."""
     seed: int | None = Field(None, ge=0, lt=2**63)
     """The same seed gives the same text."""
     stop: tuple[str, ...] = ()

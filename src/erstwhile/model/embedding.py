@@ -1,5 +1,7 @@
 """From token ids to the first layer's input."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -14,13 +16,17 @@ def _one_later(x: Tensor) -> Tensor:
     return torch.cat((torch.zeros_like(x[:, :1]), x[:, :-1]), dim=1)
 
 
-class Embedding(nn.Module):
-    reach = max(NGRAM_ORDERS)
-    """How many earlier tokens can bear on one token's embedding."""
+def recent_ids(ids: Sequence[int], position: int, reach: int) -> list[int]:
+    """The token at `position`, after the `reach` before it. Where there are fewer, it is repeated."""
+    return [*ids[max(0, position - reach) : position + 1], *[ids[position]] * (reach - position)]
 
+
+class Embedding(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
+        self.reach = (max(NGRAM_ORDERS) - 1) * bool(config.ngram_rows) + bool(config.smear_gate)
+        """How many earlier tokens bear on one token's embedding."""
         self.tokens = nn.Embedding(config.vocab, config.width)
         if config.ngram_rows:
             self.ngrams = nn.Embedding(len(NGRAM_ORDERS) * config.ngram_rows, config.width)
@@ -37,6 +43,13 @@ class Embedding(nn.Module):
         if self.config.smear_gate:
             x = x + self.smear * self.smear_gate(x[..., : self.config.smear_gate]).sigmoid() * _one_later(x)
         return x
+
+    def of_each(self, recent: Tensor, positions: Tensor) -> Tensor:
+        """For tokens that do not lie in rows. `recent` is as `recent_ids` gives it."""
+        x: Tensor = self(recent)
+        if not self.reach:
+            return x[:, 0]
+        return x[torch.arange(len(x), device=x.device), positions.clamp_max(self.reach)]
 
     def _ngram_rows(self, ids: Tensor) -> Tensor:
         rows, hashes = [], ids
