@@ -1,10 +1,10 @@
-"""The CPU race: how long Erstwhile takes to score as well as nanochat does in its time.
+"""The race: how long Erstwhile takes to score as well as nanochat does in its time.
 
     python benchmarks/race.py RACE OUT --nanochat CHECKOUT --python ITS_PYTHON --seconds 120
 
 RACE holds train.jsonl and heldout.jsonl. Both sides run in turn, so keep the machine otherwise
 idle. Each result stays in OUT and is not run again. The ratio counts only if the median score of
-the seeds is as good as nanochat's.
+the seeds is as good as nanochat's. gpu.py runs the same race on a GPU.
 """
 
 import argparse
@@ -13,35 +13,55 @@ import subprocess
 import sys
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 from race_score import bits_per_byte, read_texts
+from turns import turn
 
 from erstwhile.inference.local import LocalModel
+from erstwhile.settings import resolve
+from erstwhile.train.folder import Run
+from erstwhile.train.loop import Loop
+from erstwhile.train.pretrain import train
+from erstwhile.train.settings import TrainSettings
 
 
 def nanochat(options):
     out = options.out / "nanochat"
     if not (out / "result.json").exists():
         script = Path(__file__).resolve().with_name("race_nanochat.py")
-        command = [options.python, script, options.race.resolve(), out.resolve(), str(options.nanochat_steps)]
-        subprocess.run(command, cwd=options.nanochat, stdout=sys.stderr, check=True)
+        command = [options.python, script, options.race.resolve(), out.resolve()]
+        done = subprocess.run(command, cwd=options.nanochat, stdout=subprocess.PIPE, check=True)
+        (out / "result.json").write_bytes(done.stdout)
     return json.loads((out / "result.json").read_text())
 
 
-def erstwhile(options, seed):
-    budget = f"--tokens={options.tokens}" if options.tokens else f"--minutes={options.seconds / 60}"
-    out = options.out / "_".join([budget.strip("-"), *options.set, f"seed={seed}"])
-    command = [sys.executable, "-m", "erstwhile", "train", options.race / "train.jsonl", "--out", out, budget]
-    command += [f"--seed={seed}", "--json", *(f"--set={each}" for each in options.set)]
-    outcome = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    model = LocalModel.open(out, "cpu")
-    score = bits_per_byte(
-        read_texts(options.race / "heldout.jsonl"),
-        lambda text: model.tokenizer.encode([text])[0],
-        model.tokenizer.start,
-        lambda ids: model.transformer.logits(model.transformer(ids)),
+def erstwhile(options):
+    budget = f"tokens={options.tokens}" if options.tokens else f"minutes={options.seconds / 60}"
+    changes = [budget, "watch.checks=0", "watch.milestones=[]", *options.set]
+    folder = options.out / "_".join([budget, *options.set])
+    # Tokenizing and compiling are off the clock, so they are done once, in a run that takes no step.
+    with patch.object(Loop, "train", return_value=False):
+        train(options.text or options.race / "train.jsonl", folder, resolve(TrainSettings, overrides=changes))
+    with turn():
+        for seed in range(options.seeds):
+            out, settings = (
+                Path(f"{folder}_seed={seed}"),
+                resolve(TrainSettings, overrides=[*changes, f"seed={seed}"]),
+            )
+            outcome = train(Run(folder).store("main"), out, settings)
+            yield {"seconds": outcome.seconds, "tokens": outcome.tokens, "bpb": score(out, options.race)}
+
+
+def score(run, race):
+    model = LocalModel.open(run)
+    transformer, tokenizer = model.transformer, model.tokenizer
+    return bits_per_byte(
+        read_texts(race / "heldout.jsonl"),
+        lambda text: tokenizer.encode([text])[0],
+        tokenizer.start,
+        lambda ids: transformer.logits(transformer(ids.to(model.device))),
     )
-    return {"seed": seed, "seconds": outcome["seconds"], "tokens": outcome["tokens"], "bpb": score}
 
 
 def main():
@@ -52,7 +72,7 @@ def main():
         "--nanochat", type=Path, help="a checkout of nanochat; without it, only our side runs"
     )
     parser.add_argument("--python", default=sys.executable, help="a Python that has nanochat's packages")
-    parser.add_argument("--nanochat-steps", type=int, default=2100)
+    parser.add_argument("--text", type=Path, help="a token store of the race's text, to spare tokenizing")
     parser.add_argument("--seconds", type=float, default=120, help="our budget")
     parser.add_argument("--tokens", type=int, help="our budget in tokens instead, to weigh a setting")
     parser.add_argument("--seeds", type=int, default=3)
@@ -60,10 +80,10 @@ def main():
     options = parser.parse_args()
 
     theirs = nanochat(options) if options.nanochat else None
-    runs = [erstwhile(options, seed) for seed in range(options.seeds)]
+    runs = list(erstwhile(options))
     ours = {name: median(run[name] for run in runs) for name in ("seconds", "bpb")}
     ratio = theirs["seconds"] / ours["seconds"] if theirs and ours["bpb"] <= theirs["bpb"] else None
-    print(json.dumps({"nanochat": theirs, "runs": runs, "median": ours, "ratio": ratio}, indent=2))
+    print(json.dumps({"nanochat": theirs, "runs": runs, "median": ours, "ratio": ratio}))
 
 
 if __name__ == "__main__":

@@ -18,5 +18,5 @@ def bits_per_byte(texts, encode, start_token, logits_of):
     for text in texts:
         ids = torch.tensor([start_token, *encode(text)])
         logits = logits_of(ids[None, :-1])[0].float()
-        nats += torch.nn.functional.cross_entropy(logits, ids[1:], reduction="sum").item()
+        nats += torch.nn.functional.cross_entropy(logits, ids[1:].to(logits.device), reduction="sum").item()
     return nats / math.log(2) / sum(len(text.encode()) for text in texts)

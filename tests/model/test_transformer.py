@@ -2,8 +2,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from erstwhile.model import loss
-from erstwhile.model.attention import Cache
+from erstwhile.model import flex, loss
+from erstwhile.model.attention import first_visible
+from erstwhile.model.linear import Linear
 
 SHAPES = {
     "qwen3": {},
@@ -11,16 +12,6 @@ SHAPES = {
     "nanochat": {"architecture": "nanochat", "window": 7},
     "ngrams": {"ngram_rows": 101},
 }
-
-
-@pytest.mark.parametrize("shape", SHAPES)
-def test_the_cache_gives_the_same_states_as_one_pass(random_model, ids, shape):
-    model = random_model(**SHAPES[shape])
-    cache = Cache(model.config)
-    stepwise = torch.cat(
-        [model(part, cache=cache) for part in ids.split([9, 1, 1, 12, *[1] * 17], dim=1)], dim=1
-    )
-    torch.testing.assert_close(stepwise, model(ids), atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -57,3 +48,41 @@ def test_a_batch_with_every_target_masked_costs_nothing():
     assert total == 0
     assert not states.grad.any()
     assert not table.grad.any()
+
+
+@pytest.mark.parametrize("cap", [None, 2.0])
+def test_the_loss_in_the_form_for_the_compiler_is_the_same(cap):
+    torch.manual_seed(0)
+    given = torch.randint(50, (30, 1)), torch.randn(50), cap
+    logits = 3 * torch.randn(30, 50)
+    torch.testing.assert_close(loss.errors_to_fuse(logits, *given), loss._errors_in_place(logits, *given))
+
+
+@pytest.mark.parametrize(("rows", "length", "window"), [(2, 512, 200), (3, 100, None), (1, 1024, 300)])
+def test_the_block_mask_shows_what_the_dense_one_does(rows, length, window):
+    generator = torch.Generator().manual_seed(0)
+    documents = (torch.rand(rows, length, generator=generator) < 0.002).cumsum(1)
+    mask = flex.block_mask(first_visible(documents, window, documents))
+    places, groups = torch.arange(rows * length), (documents + 100 * torch.arange(rows)[:, None]).flatten()
+    behind = places[:, None] - places
+    expected = (behind >= 0) & (behind <= (window or length)) & (groups[:, None] == groups)
+
+    def spread(counts, indices):
+        chosen = torch.zeros_like(indices[0, 0], dtype=torch.bool)
+        chosen.scatter_(1, indices[0, 0].long(), torch.arange(len(chosen)) < counts[0, 0, :, None])
+        return chosen[places // flex.BLOCK][:, places // flex.BLOCK]
+
+    partly = spread(mask.kv_num_blocks, mask.kv_indices) & mask.mask_mod(0, 0, places[:, None], places)
+    assert torch.equal(partly | spread(mask.full_kv_num_blocks, mask.full_kv_indices), expected)
+
+
+@pytest.mark.parametrize("size", [1e-4, 1.0, 300.0])
+def test_products_in_8_bits_follow_the_plain_ones_at_any_scale(size):
+    torch.manual_seed(0)
+    layer, x, results = Linear(32, 48), (size * torch.randn(64, 32)).requires_grad_(), []
+    upstream = torch.randn(64, 48) * 1e-6
+    for layer.fp8 in (False, True):
+        product = layer(x).float()
+        results.append([product, *torch.autograd.grad(product, (x, layer.weight), upstream)])
+    for plain, narrow in zip(*results, strict=True):
+        assert 0 < (narrow - plain).norm() / plain.norm() < 0.08

@@ -11,7 +11,7 @@ from erstwhile.errors import UserError
 from erstwhile.train.engine import Engine
 from erstwhile.train.journal import read_log
 from erstwhile.train.muon import orthogonalize
-from erstwhile.train.objective import draw_candidates
+from erstwhile.train.passes import draw_candidates
 from erstwhile.train.pretrain import train
 from erstwhile.train.row_adam import RowAdam
 
@@ -202,7 +202,7 @@ def test_the_sampled_softmax_estimates_the_full_sum_without_bias():
     rng, logits = np.random.default_rng(0), torch.randn(2000, generator=torch.Generator().manual_seed(0))
     targets, sums = np.array([[5, 900, -1, 5]]), []
     for _ in range(300):
-        (ids, offsets), renumbered = draw_candidates(targets, 2000, 100, rng, torch.device("cpu"))
+        ids, offsets = map(torch.from_numpy, draw_candidates(targets, 2000, 100, rng))
         sums.append(float((logits[ids] + offsets).exp().sum()))
-    assert renumbered.tolist() == [[0, 1, -1, 0]]
+    assert ids[:2].tolist() == [5, 900]
     assert math.isclose(np.mean(sums), logits.exp().sum(), rel_tol=0.02)

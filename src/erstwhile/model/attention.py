@@ -1,46 +1,29 @@
-"""Causal attention: rotary positions, windows, document masks and the key-value cache."""
+"""Causal attention within whole rows: rotary positions, windows and document masks."""
+
+import functools
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from erstwhile.model.config import ModelConfig
 
+Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]
+"""From a layer's number and its queries, keys and values, each [tokens, heads, width], to what they read."""
+Kernel = Callable[[Tensor, Tensor, Tensor], Tensor]
 
-class LayerCache:
-    """The keys and values of the tokens that one layer has seen."""
-
-    def __init__(self, capacity: int) -> None:
-        self._capacity, self._length = capacity, 0
-
-    def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        rows, heads, added, width = keys.shape
-        if self._length == 0:
-            self._keys, self._values = keys.new_empty(2, rows, heads, self._capacity, width)
-        start, self._length = self._length, self._length + added
-        self._keys[:, :, start : self._length] = keys
-        self._values[:, :, start : self._length] = values
-        return self._keys[:, :, : self._length], self._values[:, :, : self._length]
+_ANY_SHAPE = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# cuDNN is the fastest, but takes a good part of a second to plan for each new shape.
+_FIXED_SHAPES = [SDPBackend.CUDNN_ATTENTION, *_ANY_SHAPE]
 
 
-class Cache:
-    """What a model keeps of the tokens so far, so that each new one costs a single step."""
-
-    def __init__(self, config: ModelConfig) -> None:
-        self.layers = [LayerCache(config.context) for _ in range(config.depth)]
-        self._ids: Tensor | None = None
-
-    def extend(self, ids: Tensor) -> Tensor:
-        """Note the new ids, and return all so far."""
-        self._ids = ids if self._ids is None else torch.cat((self._ids, ids), dim=1)
-        return self._ids
-
-
-def turns(config: ModelConfig, positions: Tensor, rows: int) -> tuple[Tensor, Tensor]:
-    """The cosines and sines that `rotate` needs, for each token of each row."""
+def turns(config: ModelConfig, positions: Tensor) -> tuple[Tensor, Tensor]:
+    """The cosines and sines that `rotate` needs."""
     pairs = torch.arange(0, config.head_width, 2, device=positions.device) / config.head_width
     angles = positions[:, None, None] * (config.rope_direction / config.rope_theta**pairs)
-    return angles.cos().repeat(rows, 1, 1), angles.sin().repeat(rows, 1, 1)
+    return angles.cos(), angles.sin()
 
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -48,25 +31,52 @@ def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return torch.cat((first * cos - second * sin, second * cos + first * sin), dim=-1)
 
 
-def visibility(positions: Tensor, total: int, window: int | None, documents: Tensor | None) -> Tensor | None:
-    """Which of `total` tokens each query may see. None where plain causal attention says the same."""
-    windowed = window is not None and window < total - 1
-    if not windowed and documents is None and len(positions) in (1, total):
+def within_rows(
+    config: ModelConfig, ids: Tensor, documents: Tensor | None, training: bool, block_sparse: bool
+) -> Attend:
+    """`block_sparse` skips what a mask hides rather than computing it, and needs the compiler."""
+
+    @functools.cache
+    def kernel(window: int | None) -> Kernel:
+        first = first_visible(ids, window, documents)
+        if first is not None and block_sparse:
+            from erstwhile.model.flex import sparse_kernel
+
+            return sparse_kernel(first)
+        return _dense_kernel(ids.shape, first, _FIXED_SHAPES if training else _ANY_SHAPE)
+
+    return lambda layer, queries, keys, values: kernel(config.window_of(layer))(queries, keys, values)
+
+
+def first_visible(ids: Tensor, window: int | None, documents: Tensor | None) -> Tensor | None:
+    """The place in its row of the earliest token that each may see. None if all see back to the start."""
+    length = ids.shape[1]
+    reach = length if window is None else window
+    if documents is None and reach >= length - 1:
         return None
-    behind = positions[:, None] - torch.arange(total, device=positions.device)
-    visible = (behind >= 0) & (behind <= (total if window is None else window))
+    places = torch.arange(length, device=ids.device).expand_as(ids)
+    first = (places - reach).clamp_min(0)
     if documents is None:
-        return visible
-    return visible & (documents[:, None, :, None] == documents[:, None, None, :])
+        return first
+    return first.maximum((places * (documents != documents.roll(1, 1))).cummax(1).values)
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None) -> Tensor:
-    causal = visible is None and queries.shape[2] > 1
-    if queries.is_cuda and (visible is not None or queries.dtype == torch.float32):
-        # The one lean kernel for these cases does not take grouped heads.
-        keys, values = (
-            each.repeat_interleave(queries.shape[1] // each.shape[1], 1) for each in (keys, values)
-        )
-    return F.scaled_dot_product_attention(
-        queries, keys, values, visible, is_causal=causal, enable_gqa=keys.shape[1] < queries.shape[1]
-    )
+def _dense_kernel(shape: torch.Size, first: Tensor | None, backends: list[SDPBackend]) -> Kernel:
+    visible = None
+    if first is not None:
+        places = torch.arange(shape[1], device=first.device)
+        visible = ((places >= first[..., None]) & (places <= places[:, None]))[:, None]
+
+    def kernel(*parts: Tensor) -> Tensor:
+        queries, keys, values = (part.unflatten(0, shape).transpose(1, 2) for part in parts)
+        group = queries.shape[1] // keys.shape[1]
+        if queries.is_cuda and (visible is not None or queries.dtype == torch.float32):
+            # The one lean kernel for these cases does not take grouped heads.
+            keys, values, group = keys.repeat_interleave(group, 1), values.repeat_interleave(group, 1), 1
+        with sdpa_kernel(backends, set_priority=True):
+            attended = F.scaled_dot_product_attention(
+                queries, keys, values, visible, is_causal=visible is None, enable_gqa=group > 1
+            )
+        return attended.transpose(1, 2).flatten(0, 1)
+
+    return kernel

@@ -32,6 +32,8 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
     logit_cap: float | None = None
     window: int | None = None
     """How many earlier tokens a short layer sees."""
+    long_window: int | None = None
+    """How many a long layer sees. It matters only past the context."""
     window_pattern: str = "L"
     """Short and long layers, repeated up the stack. The last layer is always long."""
     embedding_norm: bool = False
@@ -74,7 +76,7 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
 
     def window_of(self, layer: int) -> int | None:
         short = layer < self.depth - 1 and self.window_pattern[layer % len(self.window_pattern)] == "S"
-        return self.window if short else None
+        return self.window if short else self.long_window
 
     def has_value_embedding(self, layer: int) -> bool:
         return self.value_gate > 0 and (self.depth - 1 - layer) % 2 == 0

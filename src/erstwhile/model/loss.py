@@ -1,13 +1,54 @@
 """Cross-entropy for training, which never holds more than a slice of the logits."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 IGNORED = -1
-CPU_LOGITS, GPU_LOGITS = 1 << 20, 1 << 26
-"""Logits held at once. On a CPU they should stay in its cache."""
+CPU_LOGITS, GPU_LOGITS, FUSED_LOGITS = 1 << 20, 1 << 26, 1 << 28
+"""Logits held at once. On a CPU they should stay in its cache. Fused, they are never held in fp32."""
+
+Errors = Callable[[Tensor, Tensor, Tensor | None, float | None], tuple[Tensor, Tensor]]
+"""From logits, targets, offsets and a cap, to each target's log chance and the gradient of the logits."""
+
+
+def _errors_in_place(
+    logits: Tensor, targets: Tensor, offsets: Tensor | None, cap: float | None
+) -> tuple[Tensor, Tensor]:
+    """In the fewest passes that PyTorch's own operations allow."""
+    wide = logits.float()
+    if cap:
+        squashed = wide.div_(cap).tanh_()
+        wide = cap * squashed
+    errors = (wide if offsets is None else wide.add_(offsets)).softmax(1)
+    chances = errors.gather(1, targets)
+    errors.scatter_(1, targets, chances - 1)
+    return chances.clamp_min(1e-30).log(), (errors.mul_(1 - squashed.square()) if cap else errors).type_as(
+        logits
+    )
+
+
+def errors_to_fuse(
+    logits: Tensor, targets: Tensor, offsets: Tensor | None, cap: float | None
+) -> tuple[Tensor, Tensor]:
+    """The same without indexing, which lets the compiler make one kernel of it."""
+    wide = logits.float()
+    if cap:
+        squashed = 2 * (wide * (2 / cap)).sigmoid() - 1  # tanh, in a third of the instructions
+        wide = cap * squashed
+    logs = (wide if offsets is None else wide + offsets).log_softmax(1)
+    is_target = torch.arange(logits.shape[1], device=logits.device) == targets
+    errors = logs.exp() - is_target.float()
+    errors = errors * (1 - squashed.square()) if cap else errors
+    return logs.where(is_target, 0).sum(1, keepdim=True), errors.type_as(logits)
+
+
+@functools.cache
+def _fused_errors() -> Errors:
+    return torch.compile(errors_to_fuse, dynamic=False)
 
 
 class _SlicedCrossEntropy(torch.autograd.Function):
@@ -15,39 +56,48 @@ class _SlicedCrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, table: Tensor, targets: Tensor, offsets: Tensor | None, cap: float | None
+        ctx: Any,
+        states: Tensor,
+        table: Tensor,
+        targets: Tensor,
+        offsets: Tensor | None,
+        cap: float | None,
+        fused: bool,
     ) -> Tensor:
         counted, targets = (targets != IGNORED)[:, None], targets.clamp_min(0)[:, None]
         table, states = table.type_as(states), states * counted
-        chances = torch.empty_like(targets, dtype=torch.float32)
-        state_gradient, table_gradient = (
-            torch.empty_like(states),
-            torch.zeros_like(table, dtype=torch.float32),
+        logs = torch.empty_like(targets, dtype=torch.float32)
+        state_gradient = torch.empty_like(states)
+        table_gradient = torch.zeros_like(table, dtype=torch.float32)
+        errors_of = _fused_errors() if fused else _errors_in_place
+        step = max(
+            128, (FUSED_LOGITS if fused else CPU_LOGITS if states.is_cpu else GPU_LOGITS) // len(table)
         )
-        step = max(128, (CPU_LOGITS if states.is_cpu else GPU_LOGITS) // len(table))
+        if fused:
+            # A power of two mostly divides the batch, and every other size of slice is another kernel.
+            step = 1 << step.bit_length() - 1
         for start in range(0, len(states), step):
             rows = slice(start, start + step)
-            logits = (states[rows] @ table.T).float()
-            if cap:
-                squashed = logits.div_(cap).tanh_()
-                logits = cap * squashed
-            errors = (logits if offsets is None else logits.add_(offsets)).softmax(1)
-            chances[rows] = errors.gather(1, targets[rows])
-            errors.scatter_(1, targets[rows], chances[rows] - 1)
-            errors = (errors.mul_(1 - squashed.square()) if cap else errors).type_as(states)
+            logs[rows], errors = errors_of(states[rows] @ table.T, targets[rows], offsets, cap)
             torch.mm(errors, table, out=state_gradient[rows])
             table_gradient += errors.T @ states[rows]
+            del errors
         ctx.save_for_backward(state_gradient.mul_(counted), table_gradient)
-        return -(chances.clamp_min(1e-30).log() * counted).sum()
+        return -(logs * counted).sum()
 
     @staticmethod
     def backward(ctx: Any, *scale: Tensor) -> tuple[Tensor | None, ...]:
-        return *(gradient * scale[0] for gradient in ctx.saved_tensors), None, None, None
+        return *(gradient * scale[0] for gradient in ctx.saved_tensors), None, None, None, None
 
 
 def summed_loss(
-    states: Tensor, table: Tensor, targets: Tensor, offsets: Tensor | None = None, cap: float | None = None
+    states: Tensor,
+    table: Tensor,
+    targets: Tensor,
+    offsets: Tensor | None = None,
+    cap: float | None = None,
+    fused: bool = False,
 ) -> Tensor:
     """The total cross-entropy of `states @ table.T`, capped and then offset, over targets not IGNORED."""
-    loss: Tensor = _SlicedCrossEntropy.apply(states, table, targets, offsets, cap)  # type: ignore[no-untyped-call]
+    loss: Tensor = _SlicedCrossEntropy.apply(states, table, targets, offsets, cap, fused)  # type: ignore[no-untyped-call]
     return loss

@@ -4,6 +4,7 @@ Outside attention, tokens are one flat list. Compiled code then depends on neith
 a row nor the layer, and a whole run needs two small graphs.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,9 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from erstwhile.model.attention import Cache, LayerCache, attend, rotate, turns, visibility
+from erstwhile.model.attention import Attend, Kernel, rotate, turns, within_rows
 from erstwhile.model.config import ModelConfig
 from erstwhile.model.embedding import Embedding
+from erstwhile.model.linear import Linear
 
 
 class Inputs(NamedTuple):
@@ -25,22 +27,29 @@ class Inputs(NamedTuple):
     sin: Tensor
 
 
-def _norm(config: ModelConfig, width: int) -> nn.RMSNorm:
-    return nn.RMSNorm(width, config.norm_eps, elementwise_affine=config.learned_norms)
+class Norm(nn.RMSNorm):
+    """It keeps the type of the states, whatever that of the weights."""
+
+    def __init__(self, config: ModelConfig, width: int) -> None:
+        super().__init__(width, config.norm_eps, elementwise_affine=config.learned_norms)
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight = self.weight.type_as(x) if self.elementwise_affine else None
+        return F.rms_norm(x, self.normalized_shape, weight, self.eps).type_as(x)
 
 
 class Block(nn.Module):
     def __init__(self, config: ModelConfig, layer: int, dropout: float) -> None:
         super().__init__()
         self.config, self.dropout = config, dropout
-        self.attention_norm = _norm(config, config.width)
-        self.qkv = nn.Linear(config.width, sum(config.qkv_heads) * config.head_width, bias=False)
-        self.query_norm = _norm(config, config.head_width) if config.qk_norm else nn.Identity()
-        self.key_norm = _norm(config, config.head_width) if config.qk_norm else nn.Identity()
-        self.attention_out = nn.Linear(config.heads * config.head_width, config.width, bias=False)
-        self.mlp_norm = _norm(config, config.width)
-        self.mlp_in = nn.Linear(config.width, (1 + config.gated_mlp) * config.mlp_width, bias=False)
-        self.mlp_out = nn.Linear(config.mlp_width, config.width, bias=False)
+        self.attention_norm = Norm(config, config.width)
+        self.qkv = Linear(config.width, sum(config.qkv_heads) * config.head_width)
+        self.query_norm = Norm(config, config.head_width) if config.qk_norm else nn.Identity()
+        self.key_norm = Norm(config, config.head_width) if config.qk_norm else nn.Identity()
+        self.attention_out = Linear(config.heads * config.head_width, config.width)
+        self.mlp_norm = Norm(config, config.width)
+        self.mlp_in = Linear(config.width, (1 + config.gated_mlp) * config.mlp_width)
+        self.mlp_out = Linear(config.mlp_width, config.width)
         if config.residual_scalars:
             self.residual_mix = nn.Parameter(torch.tensor([1.0, 0.0]))
         self.has_value_embedding = config.has_value_embedding(layer)
@@ -48,31 +57,29 @@ class Block(nn.Module):
             self.value_embedding = nn.Embedding(config.vocab, config.kv_heads * config.head_width)
             self.value_gate = nn.Linear(config.value_gate, config.kv_heads, bias=False)
 
-    def forward(self, x: Tensor, inputs: Inputs, visible: Tensor | None, cache: LayerCache | None) -> Tensor:
-        if self.config.residual_scalars:
-            x = self.residual_mix[0] * x + self.residual_mix[1] * inputs.embedded
-        own_values = self.value_embedding(inputs.ids.flatten()) if self.has_value_embedding else None
-        parts = self.before_attention(x, inputs.cos, inputs.sin, own_values)
-        queries, keys, values = (part.unflatten(0, inputs.ids.shape).transpose(1, 2) for part in parts)
-        if cache is not None:
-            keys, values = cache.extend(keys, values)
-        attended = attend(queries, keys, values, visible).transpose(1, 2)
-        return self.after_attention(x, attended.reshape(len(x), -1))
+    @property
+    def matrices(self) -> tuple[Linear, ...]:
+        return self.qkv, self.attention_out, self.mlp_in, self.mlp_out
 
-    def before_attention(
-        self, x: Tensor, cos: Tensor, sin: Tensor, own_values: Tensor | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        config, normed = self.config, self.attention_norm(x)
+    def forward(self, x: Tensor, inputs: Inputs, attend: Kernel) -> Tensor:
+        x, *parts = self.before_attention(x, inputs)
+        return self.after_attention(x, attend(*parts).flatten(1))
+
+    def before_attention(self, x: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        config, cos, sin = self.config, inputs.cos, inputs.sin
+        if config.residual_scalars:
+            x = (self.residual_mix[:1] * x + self.residual_mix[1:] * inputs.embedded).type_as(x)
+        normed = self.attention_norm(x)
         heads = self.qkv(normed).unflatten(1, (-1, config.head_width))
         queries, keys, values = heads.split(config.qkv_heads, dim=1)
-        if own_values is not None:
+        if self.has_value_embedding:
             gate = config.value_gate_range * self.value_gate(normed[:, : config.value_gate]).sigmoid()
-            values = values + gate[..., None] * own_values.view_as(values)
+            values = values + gate[..., None] * self.value_embedding(inputs.ids).view_as(values)
         if config.qk_scale != 1:
             cos, sin = cos * config.qk_scale, sin * config.qk_scale
         queries = rotate(self.query_norm(queries.type_as(x)), cos, sin)
         keys = rotate(self.key_norm(keys.type_as(x)), cos, sin)
-        return queries.type_as(heads), keys.type_as(heads), values.type_as(heads)
+        return x, queries.type_as(heads), keys.type_as(heads), values.type_as(heads)
 
     def after_attention(self, x: Tensor, attended: Tensor) -> Tensor:
         x = x + F.dropout(self.attention_out(attended), self.dropout, self.training)
@@ -81,12 +88,15 @@ class Block(nn.Module):
             gate, value = inner.chunk(2, dim=-1)
             inner = F.silu(gate) * value
         else:
-            inner = F.relu(inner).square()
+            inner = F.relu(inner)
+            inner = inner * inner  # Autocast would take a square in fp32.
         return x + F.dropout(self.mlp_out(inner), self.dropout, self.training)
 
 
 class Transformer(nn.Module):
     blocks: Sequence[Block]
+    block_sparse = False
+    """Whether training may use a compiled kernel for windows and document masks."""
 
     def __init__(self, config: ModelConfig, dropout: float = 0.0) -> None:
         super().__init__()
@@ -95,7 +105,7 @@ class Transformer(nn.Module):
         self.add_module("blocks", nn.ModuleList(Block(config, n, dropout) for n in range(config.depth)))
         if config.backout:
             self.backout = nn.Parameter(torch.tensor([0.2]))
-        self.final_norm = _norm(config, config.width)
+        self.final_norm = Norm(config, config.width)
         if not config.tied:
             self.head = nn.Linear(config.width, config.vocab, bias=False)
 
@@ -103,22 +113,29 @@ class Transformer(nn.Module):
     def output_table(self) -> Tensor:
         return self.embedding.tokens.weight if self.config.tied else self.head.weight
 
-    def forward(self, ids: Tensor, documents: Tensor | None = None, cache: Cache | None = None) -> Tensor:
-        """The final state of each token. Tokens see each other only where their `documents` are equal."""
-        config, (rows, length) = self.config, ids.shape
-        so_far = cache.extend(ids) if cache else ids
-        total = so_far.shape[1]
-        x = self.embedding(so_far[:, -length - self.embedding.reach :])[:, -length:].flatten(0, 1)
-        x = middle = F.dropout(x, self.dropout, self.training)
-        positions = torch.arange(total - length, total, device=ids.device)
-        inputs = Inputs(ids, x, *turns(config, positions, rows))
-        masks = {window: visibility(positions, total, window, documents) for window in {None, config.window}}
+    def forward(self, ids: Tensor, documents: Tensor | None = None) -> Tensor:
+        """The final state of each token. A token sees only its own run of equal `documents`."""
+        rows, length = ids.shape
+        positions = torch.arange(length, device=ids.device).repeat(rows)
+        attend = within_rows(self.config, ids, documents, self.training, self.training and self.block_sparse)
+        embedded = self.embedding(ids).flatten(0, 1)
+        return self.states(ids.flatten(), embedded, positions, attend).view(rows, length, -1)
+
+    def states(self, ids: Tensor, embedded: Tensor, positions: Tensor, attend: Attend) -> Tensor:
+        """The final states of a flat list of tokens, of whose arrangement only `attend` knows."""
+        config, device = self.config, ids.device.type
+        # Half the traffic to memory. fp16 has too little range to follow suit.
+        if torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.bfloat16:
+            embedded = embedded.bfloat16()
+        x = middle = F.dropout(embedded, self.dropout, self.training)
+        # A view, since the compiler would make another graph for a layer whose two inputs are one tensor.
+        inputs = Inputs(ids, x.view_as(x), *turns(config, positions))
         for layer, block in enumerate(self.blocks):
-            x = block(x, inputs, masks[config.window_of(layer)], cache.layers[layer] if cache else None)
+            x = block(x, inputs, functools.partial(attend, layer))
             if layer == config.depth // 2:
                 middle = x
-        states: Tensor = self.final_norm(x - self.backout * middle if config.backout else x)
-        return states.view(rows, length, -1)
+        states: Tensor = self.final_norm(x - self.backout.type_as(x) * middle if config.backout else x)
+        return states
 
     def logits(self, states: Tensor) -> Tensor:
         logits, cap = F.linear(states, self.output_table).float(), self.config.logit_cap

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from erstwhile.tokenizer.shards import Tokens
@@ -32,7 +33,9 @@ class Bigrams(NamedTuple):
     after: Tensor
 
 
-def count_bigrams(sources: Sequence[tuple[Tokens, float]], vocab: int, rank: int, tokens: int) -> Bigrams:
+def count_bigrams(
+    sources: Sequence[tuple[Tokens, float]], vocab: int, rank: int, tokens: int, device: torch.device
+) -> Bigrams:
     """From at most `tokens` tokens, spread through the sources in their shares."""
     tokens = min(tokens, *(int(len(source) / share) for source, share in sources))
     pairs = []
@@ -42,27 +45,36 @@ def count_bigrams(sources: Sequence[tuple[Tokens, float]], vocab: int, rank: int
             0, len(source) - length, max(1, int(share * tokens) // length), dtype=np.int64
         ):
             ids = source.read(int(start), length)
-            pairs.append((ids[:-1] * vocab + ids[1:]).astype(np.min_scalar_type(vocab**2 - 1)))
-    distinct, counts = np.unique(np.concatenate(pairs), return_counts=True)
-    first, second = np.divmod(distinct.astype(np.int64), vocab)
-    seen = np.bincount(first, counts, vocab) + 0.5
+            pairs.append((ids[:-1] * vocab + ids[1:]).astype(np.min_scalar_type(-(vocab**2))))
+    distinct, counts = _tally(np.concatenate(pairs), device)
+    first, second = distinct // vocab, distinct % vocab
+    seen = counts.new_zeros(vocab).index_add_(0, first, counts) + 0.5
     frequencies = seen / seen.sum()
     # In this form a pair that was never seen is zero, which keeps the matrix sparse.
-    odds = np.log1p(counts / ((PRIOR_COUNT + PRIOR_SHARE * seen[first]) * frequencies[second]))
+    odds = (counts / ((PRIOR_COUNT + PRIOR_SHARE * seen[first]) * frequencies[second])).log1p()
     weights = frequencies**WEIGHT_POWER
-    starts = torch.from_numpy(first.searchsorted(np.arange(vocab + 1)))
-    entries = torch.from_numpy(odds * weights[first] * weights[second]).float()
+    starts = torch.searchsorted(first, torch.arange(vocab + 1, device=device))
+    entries = odds * weights[first] * weights[second]
     with warnings.catch_warnings(action="ignore"):  # PyTorch calls its sparse matrices a beta.
-        matrix = torch.sparse_csr_tensor(starts, torch.from_numpy(second), entries, (vocab, vocab))
+        matrix = torch.sparse_csr_tensor(starts, second, entries, (vocab, vocab))
     left, values, right = _largest_singular(matrix, rank)
-    unweighted = torch.from_numpy(1 / weights).float()[:, None]
-    before, after = left * values**INPUT_POWER * unweighted, right * values ** (1 - INPUT_POWER) * unweighted
-    return Bigrams(torch.from_numpy(frequencies).float(), before, after)
+    before, after = left * values**INPUT_POWER, right * values ** (1 - INPUT_POWER)
+    return Bigrams(frequencies.cpu(), (before / weights[:, None]).cpu(), (after / weights[:, None]).cpu())
+
+
+def _tally(values: NDArray[np.signedinteger], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The distinct values in order, and their counts. On a CPU, numpy sorts many times faster."""
+    if device.type == "cpu":
+        distinct, counts = map(torch.from_numpy, np.unique(values, return_counts=True))
+    else:
+        distinct, counts = torch.from_numpy(values).to(device).unique(return_counts=True)
+    return distinct.long(), counts
 
 
 def _largest_singular(matrix: Tensor, rank: int) -> tuple[Tensor, Tensor, Tensor]:
     """A randomised SVD. `torch.svd_lowrank` would transpose the sparse matrix again for each product."""
     transposed, basis = matrix.t().to_sparse_csr(), torch.randn(len(matrix), rank + OVERSAMPLING)
+    basis = basis.to(matrix.device)
     for _ in range(POWER_ITERATIONS):
         basis = torch.linalg.qr(transposed @ torch.linalg.qr(matrix @ basis).Q).Q
     left, values, right = torch.linalg.svd(matrix @ basis, full_matrices=False)

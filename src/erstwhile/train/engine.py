@@ -1,32 +1,33 @@
 """One optimizer step: the model, its precision, its parallelism and its optimizers."""
 
 import functools
-import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.checkpoint import checkpoint
 
-from erstwhile.model.loss import IGNORED
 from erstwhile.model.transformer import Transformer
 from erstwhile.progress import say
-from erstwhile.train import snapshot
-from erstwhile.train.compiling import compile_layers
-from erstwhile.train.hardware import COMPUTE_TYPES, fitting_micro_batch, precision_for, synchronize
-from erstwhile.train.muon import Muon
-from erstwhile.train.objective import Candidates, Objective, draw_candidates
-from erstwhile.train.optimizers import make_optimizers
+from erstwhile.train import hardware, snapshot
+from erstwhile.train.compiling import compile_step
+from erstwhile.train.graphs import Graphs, Results
+from erstwhile.train.objective import Objective
+from erstwhile.train.optimizers import Dials, gradient_norm, make_optimizers
+from erstwhile.train.passes import Cutter, Pass
 from erstwhile.train.plan import Plan
 from erstwhile.train.processes import Processes
 from erstwhile.train.settings import TrainSettings
 from erstwhile.train.sharding import whole
 from erstwhile.train.stream import Batch
+
+STEPS_AHEAD = 2
+"""Steps that may wait in the GPU's queue: enough to keep it busy, and few enough to keep the clock true."""
 
 
 class Pace(NamedTuple):
@@ -42,20 +43,35 @@ class Engine:
     def __init__(self, plan: Plan, settings: TrainSettings, processes: Processes) -> None:
         self._plan, self._settings, self._processes = plan, settings, processes
         machine, self.device = settings.machine, processes.device
-        self.precision = precision_for(machine, self.device)
-        self.micro_batch = fitting_micro_batch(plan.model, plan.batch, machine, processes)
-        self.model = Transformer(plan.model, plan.dropout)
-        self.model.to(torch.bfloat16 if self.precision == "bf16-pure" else torch.float32)
-        self._objective = Objective(self.model, COMPUTE_TYPES[self.precision])
+        self.precision = hardware.precision_for(machine, self.device)
+        micro_batch = hardware.fitting_micro_batch(plan.model, plan.batch, machine, processes)
+        self._cutter = Cutter(plan, settings.seed, processes, micro_batch)
         self._sharded = processes.count > 1 and machine.parallel == "fsdp"
-        self._wrapped, self._compiled = self._spread(), False
+        with torch.device("cpu") if self._sharded else self.device:
+            self.model = Transformer(plan.model, plan.dropout)
+        self.model.to(torch.bfloat16 if self.precision == "bf16-pure" else torch.float32)
+        self._objective = Objective(self.model, hardware.COMPUTE_TYPES[self.precision])
+        self._wrapped = self._spread()
         if machine.activation_checkpointing:
             for block in self.model.blocks:
                 recomputed = functools.partial(checkpoint, block.forward, use_reentrant=False)
                 block.forward = recomputed  # type: ignore[method-assign]
         self._optimizers = make_optimizers(self.model, plan, settings.optimizer)
-        self._groups = [(group, group["lr"]) for each in self._optimizers for group in each.param_groups]
+        self._dials = Dials(self._optimizers)
         self._scaler = torch.GradScaler(self.device.type, enabled=self.precision == "fp16")
+        self._compiled = self._fp8 = False
+        self._graphs: Graphs | None = None
+        self._queued: deque[torch.cuda.Event] = deque()
+
+    @property
+    def micro_batch(self) -> int:
+        return self._cutter.micro_batch
+
+    @property
+    def fast_paths(self) -> list[str]:
+        """Those that warming up has brought into use."""
+        paths = {"compiled": self._compiled, "FP8": self._fp8, "CUDA graphs": self._graphs}
+        return [name for name, used in paths.items() if used]
 
     def _spread(self) -> nn.Module:
         if self._sharded:
@@ -66,98 +82,114 @@ class Engine:
             for part in (*self.model.blocks, self._objective):
                 fully_shard(part, mesh=mesh)
             return self._objective
-        self._objective.to(self.device)
         if self._processes.count > 1:
             return DistributedDataParallel(self._objective, gradient_as_bucket_view=True)
-        optimizer = self._settings.optimizer
-        if self._plan.model.ngram_rows and self.device.type == "cpu" and optimizer.is_muon:
+        if self._plan.model.ngram_rows and self.device.type != "mps" and self._settings.optimizer.is_muon:
             self.model.embedding.ngrams.sparse = True
         return self._objective
 
     def warm_up(self, batch: Batch) -> None:
-        """Compile, and pay whatever else a first step costs. Weights and optimizers stay as they are."""
-        wanted = self._settings.machine.compile
-        if self._plan.compile and self.device.type != "mps" if wanted is None else wanted:
-            self._compiled = compile_layers(self.model, lambda: self._gradients(batch, None))
+        """Compile, and pay whatever else a first step costs. The weights stay; the optimizers are as new."""
+        plan, machine, cuda = self._plan, self._settings.machine, self.device.type == "cuda"
+        if cuda:
+            self._cutter.fix_places(batch)
+        trial = functools.partial(self._try_each_phase if cuda else self._gradients, batch)
+        if plan.compile and self.device.type != "mps" if machine.compile is None else machine.compile:
+            fp8 = hardware.wants_fp8(plan.model, machine, self.device)
+            self._compiled = compile_step(self._objective, self._optimizers, cuda, fp8, trial)
+            self._fp8 = fp8 and self._compiled
         if not self._compiled:
-            self._gradients(batch, None)
+            trial()
+        if self._cutter.count(batch) == 1 and hardware.wants_graphs(plan, self._settings, self._processes):
+            self._try_graphs(batch)
         self.model.zero_grad()
-        synchronize(self.device)
+        for optimizer in self._optimizers:
+            optimizer.state.clear()
+        if self._graphs:
+            self._graphs.forget()
+        hardware.synchronize(self.device)
 
-    def step(self, batch: Batch, pace: Pace, measure_gradient: bool = False) -> tuple[Tensor, Tensor | None]:
+    def _try_each_phase(self, batch: Batch) -> None:
+        """A GPU's libraries prepare for each shape that they meet. Two passes also show what fits."""
+        rows = 2 * self.micro_batch * self._processes.count // batch.inputs.shape[1]
+        long = Batch._make(None if part is None else part[:rows] for part in batch)
+        short = Batch._make(None if part is None else part.reshape(-1, self._plan.short_row) for part in long)
+        for phase, sampled in ((long, False), (short, True)):
+            self._gradients(phase, sampled=sampled)
+            # Another library's optimizer might move the weights even at a rate of zero.
+            if self._settings.optimizer.is_muon:
+                self._dials.set(0.0, 0.0)
+                self._update(measure_gradient=True)
+
+    def _try_graphs(self, batch: Batch) -> None:
+        def whole_step(part: Pass, measure_gradient: bool) -> Results:
+            return self._accumulate([part], 1), self._update(measure_gradient)
+
+        self.model.zero_grad()
+        self._dials.move_to(self.device)
+        self._graphs = Graphs(whole_step, self.device)
+        try:
+            for _ in ("rehearse", "record"):
+                self.step(batch, Pace(0, 0.0, 0.0, sampled=True), measure_gradient=True)
+        except RuntimeError as error:
+            say(f"Training without CUDA graphs, which is slower: {str(error).splitlines()[0]}")
+            self._graphs = None
+
+    def step(self, batch: Batch, pace: Pace, measure_gradient: bool = False) -> Results:
         """This process's part of the mean loss and, if asked for, the gradient's norm. Waits for neither."""
-        seed, sample = [self._settings.seed, pace.step], None
-        if pace.sampled and self._plan.negatives:
-            rng, vocab = np.random.default_rng(seed), self._plan.model.vocab
-            sample, targets = draw_candidates(batch.targets, vocab, self._plan.negatives, rng, self.device)
-            batch = batch._replace(targets=targets)
         if self._plan.dropout:
             # Seeding each step leaves no random state to save.
-            torch.manual_seed(int(np.random.default_rng([*seed, self._processes.rank]).integers(2**63)))
-        loss = self._gradients(batch, sample)
-        for optimizer in self._optimizers:
-            self._scaler.unscale_(optimizer)
-        clip = self._settings.optimizer.clip
-        norm = self._gradient_norm(clip) if measure_gradient or clip else None
-        for group, peak in self._groups:
-            group["lr"] = peak * pace.rate
-        for optimizer in self._optimizers:
-            for group in optimizer.param_groups if isinstance(optimizer, Muon) else ():
-                group["momentum"] = pace.momentum
-            self._scaler.step(optimizer)
-        self._scaler.update()
-        self.model.zero_grad()
-        return loss, norm
+            seed = [self._settings.seed, pace.step, self._processes.rank]
+            torch.manual_seed(int(np.random.default_rng(seed).integers(2**63)))
+        self._dials.set(pace.rate, pace.momentum)
+        if self._graphs and self._cutter.count(batch) == 1:
+            results = self._graphs.run(*self._cutter.passes(batch, pace.step, pace.sampled), measure_gradient)
+        else:
+            results = self._gradients(batch, pace.step, pace.sampled), self._update(measure_gradient)
+        if self.device.type == "cuda":
+            self._queued.append(torch.cuda.current_stream().record_event())
+            if len(self._queued) > STEPS_AHEAD:
+                self._queued.popleft().synchronize()
+        return results
 
-    def _gradients(self, batch: Batch, sample: Candidates | None) -> Tensor:
-        context = self._plan.model.context
+    def _gradients(self, batch: Batch, step: int = 0, sampled: bool = False) -> Tensor:
+        cutter, context = self._cutter, self._plan.model.context
         while True:
             self.model.zero_grad()
             try:
-                return self._accumulate(batch, sample)
+                passes = (part.to(self.device) for part in cutter.passes(batch, step, sampled))
+                return self._accumulate(passes, cutter.count(batch))
             except torch.OutOfMemoryError:
                 # Among several processes, the others would not know to start again.
-                if self.micro_batch == context or self._processes.count > 1:
+                if cutter.micro_batch == context or self._processes.count > 1:
                     raise
-            self.micro_batch = max(1, self.micro_batch // context // 2) * context
-            say(f"Out of memory; going on with {self.micro_batch:,} tokens at a time.")
+            cutter.micro_batch = max(1, cutter.micro_batch // context // 2) * context
+            say(f"Out of memory; going on with {cutter.micro_batch:,} tokens at a time.")
 
-    def _accumulate(self, batch: Batch, sample: Candidates | None) -> Tensor:
-        processes, rows = self._processes, self.micro_batch // batch.inputs.shape[1]
-        counted = max(1, int((batch.targets != IGNORED).sum()))
-        passes = math.ceil(len(batch.inputs) / (rows * processes.count))
+    def _accumulate(self, passes: Iterable[Pass], count: int) -> Tensor:
         total = torch.zeros((), device=self.device)
-        for index in range(passes):
-            first = (index * processes.count + processes.rank) * rows
-            inputs, targets, documents = (
-                None if part is None else self._to_device(part[first : first + rows], rows, filler)
-                for part, filler in zip(batch, (0, IGNORED, 0), strict=True)
-            )
-            with self._exchanging(index == passes - 1):
-                loss = self._wrapped(inputs, targets, documents, sample) / counted
+        for number, part in enumerate(passes, 1):
+            with self._exchanging(number == count):
+                loss = self._wrapped(part)
                 # DDP and FSDP average over processes what should be summed.
-                self._scaler.scale(loss * processes.count).backward()
+                self._scaler.scale(loss * self._processes.count).backward()
             total += loss.detach()
         return total
-
-    def _to_device(self, part: NDArray[np.int64], rows: int, filler: int) -> Tensor:
-        """Filled up to `rows`, so that every process makes the same passes in the same shape."""
-        padded = torch.full((rows, part.shape[1]), filler, pin_memory=self.device.type == "cuda")
-        padded[: len(part)] = torch.from_numpy(part)
-        return padded.to(self.device, non_blocking=self.device.type == "cuda")
 
     def _exchanging(self, last_pass: bool) -> AbstractContextManager[object]:
         if isinstance(self._wrapped, DistributedDataParallel) and not last_pass:
             return self._wrapped.no_sync()
         return nullcontext()
 
-    def _gradient_norm(self, limit: float | None) -> Tensor:
-        gradients = [parameter.grad for parameter in self.model.parameters() if parameter.grad is not None]
-        values = [each.coalesce().values() if each.is_sparse else each for each in gradients]
-        norm = whole(nn.utils.get_total_norm(values))
-        if limit:
-            for gradient in gradients:
-                gradient.mul_((limit / (norm + 1e-6)).clamp_max(1))
+    def _update(self, measure_gradient: bool) -> Tensor | None:
+        for optimizer in self._optimizers:
+            self._scaler.unscale_(optimizer)
+        clip = self._settings.optimizer.clip
+        norm = gradient_norm(self.model, clip) if measure_gradient or clip else None
+        for optimizer in self._optimizers:
+            self._scaler.step(optimizer)
+        self._scaler.update()
+        self.model.zero_grad()
         return norm
 
     @contextmanager
@@ -186,5 +218,7 @@ class Engine:
 
     def restore(self, state: dict[str, Any]) -> None:
         snapshot.restore(self.model, self._optimizers, state)
+        if self._graphs:
+            self._graphs.forget()
         if state.get("scaler"):
             self._scaler.load_state_dict(state["scaler"])

@@ -8,9 +8,9 @@ import torch
 from erstwhile.model.config import ModelConfig
 from erstwhile.model.device import has_bf16
 from erstwhile.model.transformer import count_parameters
-from erstwhile.train.plan import Hardware
+from erstwhile.train.plan import Hardware, Plan
 from erstwhile.train.processes import Processes
-from erstwhile.train.settings import MachineSettings, Precision
+from erstwhile.train.settings import MachineSettings, Precision, TrainSettings
 
 COMPUTE_TYPES = {
     "fp32": torch.float32,
@@ -20,6 +20,8 @@ COMPUTE_TYPES = {
 }
 CPU_MICRO_BATCH, GPU_MICRO_BATCH = 2048, 65_536
 USABLE_MEMORY = 0.8
+FP8_WIDTH = 768
+"""In a narrower model the conversions cost what the products save."""
 
 # The makers' dense bf16 rates with fp32 accumulation, in TFLOP/s. A longer name stands before its prefix.
 PEAK_RATES = {
@@ -37,6 +39,30 @@ PEAK_RATES = {
 
 def precision_for(machine: MachineSettings, device: torch.device) -> Precision:
     return machine.precision or ("bf16" if has_bf16(device) else "fp32")
+
+
+def wants_fp8(model: ModelConfig, machine: MachineSettings, device: torch.device) -> bool:
+    """By default only on the kind of card where it was measured to pay."""
+    if device.type != "cuda" or torch.version.hip or not precision_for(machine, device).startswith("bf16"):
+        return False
+    capability = torch.cuda.get_device_capability(device)
+    if machine.fp8 is None:
+        return capability == (9, 0) and model.width >= FP8_WIDTH
+    return machine.fp8 and capability >= (8, 9)
+
+
+def wants_graphs(plan: Plan, settings: TrainSettings, processes: Processes) -> bool:
+    """A graph holds its own memory, and can have no decision in it, such as fp16's to skip a step."""
+    machine = settings.machine
+    return (
+        machine.cuda_graphs
+        and processes.device.type == "cuda"
+        and processes.count == 1
+        and machine.precision != "fp16"
+        and not machine.activation_checkpointing
+        and (settings.optimizer.is_muon or settings.optimizer.name == "adamw")
+        and needed_memory(plan.model, machine, processes, 2 * plan.batch) < _usable_memory(processes.device)
+    )
 
 
 def synchronize(device: torch.device) -> None:
@@ -74,7 +100,15 @@ def device_name(device: torch.device) -> str:
 
 
 def total_memory(device: torch.device) -> int:
-    return int(torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else psutil.virtual_memory().total)
+    if device.type == "cuda":
+        return int(
+            torch.cuda.mem_get_info(device)[1] * torch.cuda.get_per_process_memory_fraction(device.index)
+        )
+    return int(psutil.virtual_memory().total)
+
+
+def _usable_memory(device: torch.device) -> float:
+    return USABLE_MEMORY * total_memory(device)
 
 
 def used_memory(device: torch.device) -> int:
@@ -103,6 +137,6 @@ def fitting_micro_batch(
     most = machine.micro_batch or (CPU_MICRO_BATCH if processes.device.type == "cpu" else GPU_MICRO_BATCH)
     if not machine.micro_batch:
         fixed, with_one = (needed_memory(model, machine, processes, tokens) for tokens in (0, 1))
-        most = min(most, int(USABLE_MEMORY * total_memory(processes.device) - fixed) // (with_one - fixed))
+        most = min(most, int(_usable_memory(processes.device) - fixed) // (with_one - fixed))
     passes = -(-blocks // max(1, most // model.context))
     return -(-blocks // passes) * model.context

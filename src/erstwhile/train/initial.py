@@ -24,12 +24,12 @@ SHARPNESS = 1.1
 
 @torch.no_grad()
 def first_weights(
-    plan: Plan, settings: TrainSettings, sources: Mapping[str, Tokens]
+    plan: Plan, settings: TrainSettings, sources: Mapping[str, Tokens], device: torch.device
 ) -> tuple[dict[str, Tensor], float]:
     """Also returns the seconds spent on the text, which count as training."""
     torch.manual_seed(settings.seed)
     model = Transformer(plan.model)
-    _randomize(model)
+    randomize(model)
     began = time.perf_counter()
     if settings.bigram_start and not plan.model.tied:
         opening = [(sources[name], share) for name, share in settings.mixture[0].shares.items()]
@@ -37,12 +37,15 @@ def first_weights(
             min(MAX_RANK, plan.model.width - 1),
             min(MAX_COUNTED, COUNTED_PER_TRAINED * plan.tokens),
         )
+        # Apple's GPUs have no sparse products.
+        counter = device if device.type == "cuda" else torch.device("cpu")
         with _one_thread():
-            _start_from(count_bigrams(opening, plan.model.vocab, rank, tokens), model)
+            _start_from(count_bigrams(opening, plan.model.vocab, rank, tokens, counter), model)
     return model.state_dict(), time.perf_counter() - began
 
 
-def _randomize(model: Transformer) -> None:
+@torch.no_grad()
+def randomize(model: Transformer) -> None:
     config, embedding = model.config, model.embedding
     spread = config.width**-0.5
     embedding.tokens.weight.normal_(0, 0.5 * spread if config.tied else 1.0)

@@ -30,6 +30,8 @@ STOP_FILE = "STOP"
 MAX_ROLLBACKS = 3
 SAVE_SECONDS_AT_LEAST, SAVE_COST = 10.0, 0.005
 RECORDS, RECORD_SECONDS = 200, 30.0
+GPU_RECORD_SECONDS_AT_LEAST = 0.5
+"""A record empties the GPU's queue."""
 
 Check = Callable[[Transformer, int], Record]
 """It is told the length of the rows that the model is being trained on."""
@@ -90,8 +92,7 @@ class Loop:
     def _advance(self, bar: Bar) -> bool:
         """One step, and whatever falls due after it. True if the run should stop."""
         at, before = self.position, self.position.progress
-        record_due = before - self._recorded.progress >= 1 / RECORDS or at.step == 0
-        record_due |= at.seconds - self._recorded.seconds >= RECORD_SECONDS
+        record_due = self._is_record_due()
         pace, norm = self._step(record_due)
         stop = self._signalled or (self.run / STOP_FILE).exists()
         at.seconds, stopping, save_seconds = self.processes.greatest(self._tick(), stop, self._saver.seconds)
@@ -99,6 +100,10 @@ class Loop:
         bar.advance(at.progress - before)
 
         watch, ending = self.settings.watch, at.progress >= 1 or bool(stopping)
+        if ending:
+            # The last steps may still be in the GPU's queue.
+            synchronize(self.engine.device)
+            [at.seconds] = self.processes.greatest(self._tick())
         interval = min(watch.checkpoint_minutes * 60, max(SAVE_SECONDS_AT_LEAST, save_seconds / SAVE_COST))
         mark = self._mark(before)
         save_due = ending or mark or at.seconds - self._saved_at >= interval
@@ -108,6 +113,13 @@ class Loop:
         if save_due and (at.guard.is_calm or at.progress >= 1):
             self._save(mark)
         return bool(stopping)
+
+    def _is_record_due(self) -> bool:
+        at, last = self.position, self._recorded
+        waited = at.seconds - last.seconds
+        least = GPU_RECORD_SECONDS_AT_LEAST if self.engine.device.type == "cuda" else 0.0
+        moved = at.progress - last.progress >= 1 / RECORDS
+        return at.step == 0 or waited >= RECORD_SECONDS or (moved and waited >= least)
 
     def _step(self, measure_gradient: bool) -> tuple[Pace, Tensor | None]:
         at, settings, steps = self.position, self.settings, self.plan.steps
@@ -196,9 +208,10 @@ class Loop:
         self.position.place, self._saved_at = self.stream.place, self.position.seconds
         if not self.engine.is_finite():
             raise DivergedError
-        state = self.engine.snapshot()
-        if self.processes.leads:
-            self._saver.save(self.position, state, mark)
+        with self._off_the_clock():
+            state = self.engine.snapshot()
+            if self.processes.leads:
+                self._saver.save(self.position, state, mark)
 
     def _roll_back(self) -> None:
         failed = self.position

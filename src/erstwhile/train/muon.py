@@ -1,7 +1,8 @@
 """Muon, the optimizer for a transformer's matrices."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -21,16 +22,13 @@ STACK_ELEMENTS = 1 << 26
 POWER_DECAY = 0.95
 
 
-def orthogonalize(matrices: Tensor) -> Tensor:
+def orthogonalize(matrices: Tensor, bf16: bool = False) -> Tensor:
     """Push the singular values of each matrix in a stack toward one."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalize(matrices.mT).mT
-    x: Tensor = matrices.float()
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = (matrices.mT if tall else matrices).float()
     x = x / (1.02 * torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
     # In fp32 the steps can be chained on the small Gram matrix, which is cheaper. bf16 would not survive it.
-    links = len(POLAR_STEPS)
-    if has_bf16(x.device):
-        x, links = x.bfloat16(), 1
+    x, links = (x.bfloat16(), 1) if bf16 else (x, len(POLAR_STEPS))
     for step, (a, b, c) in enumerate(POLAR_STEPS):
         if opens := step % links == 0:
             gram = x @ x.mT
@@ -41,11 +39,27 @@ def orthogonalize(matrices: Tensor) -> Tensor:
             gram = factor @ gram @ factor
         else:
             x = product @ x
-    return x.float()
+    return (x.mT if tall else x).float()
+
+
+def _updates(directions: Tensor, powers: Tensor | None, lr: Tensor | float, bf16: bool) -> Tensor:
+    """What to add to each matrix of a stack. `powers`, each row's running mean square, is moved on."""
+    rows, columns = directions.shape[1:]
+    updates = orthogonalize(directions, bf16)
+    step = -lr * max(1, rows / columns) ** 0.5
+    if powers is not None:
+        # A scale for each row, which leaves the size of the whole update as it was.
+        fresh = updates.square().mean(2)
+        scales = powers.lerp_(fresh, 1 - POWER_DECAY).clamp_min(1e-20).rsqrt()
+        scaled = (fresh * scales.square()).sum(1, keepdim=True).clamp_min(1e-20)
+        step = step * (scales * (fresh.sum(1, keepdim=True) / scaled).sqrt())[..., None]
+    return (updates * step).contiguous()
 
 
 class Muon(torch.optim.Optimizer):
     """Orthogonalized Nesterov momentum. With `even`, NorMuon: all output neurons move at a like pace."""
+
+    compiled = False
 
     def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float, even: bool) -> None:
         stacks: defaultdict[object, list[Tensor]] = defaultdict(list)
@@ -59,26 +73,31 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            directions = torch.stack(
-                [self._direction(matrix, group["momentum"]) for matrix in group["params"]]
-            )
-            rows, columns = directions.shape[1:]
-            for matrix, update in zip(group["params"], orthogonalize(directions), strict=True):
-                if group["even"]:
-                    update *= self._evening(matrix, update)
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.add_(laid_out_as(matrix, update), alpha=-group["lr"] * max(1, rows / columns) ** 0.5)
+            matrices, lr = group["params"], group["lr"]
+            shares = group["momentum"], 1 - group["momentum"]
+            directions = torch.stack([self._direction(matrix, *shares) for matrix in matrices])
+            kept = [self.state[matrix]["power"] for matrix in matrices]
+            powers = torch.stack(kept) if group["even"] else None
+            if self.compiled:
+                # As a number, the rate would be compiled in.
+                rate = directions.new_ones((), dtype=torch.float32) * lr
+                updates = _compiled_updates()(directions, powers, rate, has_bf16(directions.device))
+            else:
+                updates = _updates(directions, powers, lr, has_bf16(directions.device))
+            if powers is not None:
+                torch._foreach_copy_(kept, powers.unbind())
+            torch._foreach_mul_(matrices, 1 - lr * group["weight_decay"])
+            torch._foreach_add_(matrices, list(map(laid_out_as, matrices, updates)))
 
-    def _direction(self, matrix: Tensor, momentum: float) -> Tensor:
+    def _direction(self, matrix: Tensor, momentum: Tensor | float, fresh: Tensor | float) -> Tensor:
         state = self.state[matrix]
         assert matrix.grad is not None
         if not state:
             state["velocity"] = torch.zeros_like(matrix)
             state["power"] = torch.zeros(len(matrix), device=matrix.device)
-        return whole(matrix.grad.lerp(state["velocity"].lerp_(matrix.grad, 1 - momentum), momentum))
+        return whole(matrix.grad.lerp(state["velocity"].lerp_(matrix.grad, fresh), momentum))
 
-    def _evening(self, matrix: Tensor, update: Tensor) -> Tensor:
-        """A scale for each row, which leaves the size of the whole update as it was."""
-        power = update.square().mean(1)
-        scale: Tensor = self.state[matrix]["power"].lerp_(power, 1 - POWER_DECAY).clamp_min(1e-20).rsqrt()
-        return (scale * (power.sum() / (power * scale.square()).sum().clamp_min(1e-20)).sqrt())[:, None]
+
+@functools.cache
+def _compiled_updates() -> Callable[[Tensor, Tensor | None, Tensor, bool], Tensor]:
+    return torch.compile(_updates, dynamic=False)

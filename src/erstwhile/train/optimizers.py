@@ -1,20 +1,63 @@
-"""Which optimizer moves which parameters."""
+"""Which optimizer moves which parameters, and how fast."""
 
 import inspect
+from collections.abc import Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from erstwhile.errors import UserError
 from erstwhile.model.transformer import Transformer
 from erstwhile.train.muon import Muon
 from erstwhile.train.plan import Plan
-from erstwhile.train.row_adam import RowAdam
+from erstwhile.train.row_adam import RowAdam, summed_rows
 from erstwhile.train.settings import OptimizerSettings
+from erstwhile.train.sharding import whole
 
 SMALL_PARAMETER_LR = 0.01
 HEAD_BETAS = (0.8, 0.99)
+
+
+class Dials:
+    """The learning rates and Muon's momentum, which the schedule turns at each step."""
+
+    def __init__(self, optimizers: Sequence[Optimizer]) -> None:
+        self._groups = [group for each in optimizers for group in each.param_groups]
+        self._muon = [group for each in optimizers if isinstance(each, Muon) for group in each.param_groups]
+        self._peaks = [group["lr"] for group in self._groups]
+        self._kept: Tensor | None = None
+
+    def move_to(self, device: torch.device) -> None:
+        """Keep them in tensors, since a CUDA graph would replay a number as it was."""
+        self._kept = torch.zeros(len(self._groups) + 1, device=device)
+        self._hand_out(*self._kept)
+        for group in self._groups:
+            group["capturable"] = True
+
+    def set(self, rate: float, momentum: float) -> None:
+        values = [momentum, *(peak * rate for peak in self._peaks)]
+        if self._kept is None:
+            self._hand_out(*values)
+        else:
+            self._kept.copy_(torch.tensor(values, pin_memory=self._kept.is_cuda), non_blocking=True)
+
+    def _hand_out(self, momentum: Tensor | float, *rates: Tensor | float) -> None:
+        for group, rate in zip(self._groups, rates, strict=True):
+            group["lr"] = rate
+        for group in self._muon:
+            group["momentum"] = momentum
+
+
+def gradient_norm(model: nn.Module, limit: float | None) -> Tensor:
+    """The norm of all gradients, before they are scaled down to any `limit`."""
+    gradients = [parameter.grad for parameter in model.parameters() if parameter.grad is not None]
+    norm = whole(nn.utils.get_total_norm([summed_rows(g)[1] if g.is_sparse else g for g in gradients]))
+    if limit:
+        scale = (limit / (norm + 1e-6)).clamp_max(1)
+        for gradient in gradients:
+            (gradient._values() if gradient.is_sparse else gradient).mul_(scale)
+    return norm
 
 
 def make_optimizers(model: Transformer, plan: Plan, settings: OptimizerSettings) -> list[Optimizer]:
@@ -27,11 +70,7 @@ def make_optimizers(model: Transformer, plan: Plan, settings: OptimizerSettings)
         for part in model.modules()
         if isinstance(part, nn.Embedding) and part.weight is not output
     ]
-    matrices = [
-        layer.weight
-        for block in model.blocks
-        for layer in (block.qkv, block.attention_out, block.mlp_in, block.mlp_out)
-    ]
+    matrices = [layer.weight for block in model.blocks for layer in block.matrices]
     placed = {output, *tables, *matrices}
     small = [parameter for parameter in model.parameters() if parameter not in placed]
     forgetting = plan.lr * plan.weight_decay * plan.table_decay

@@ -111,7 +111,7 @@ def _fill(
                 f"is sized for that, with weight decay {plan.weight_decay:.2g} and dropout "
                 f"{plan.dropout:.2g}. More text would make a better one."
             )
-        weights, seconds = first_weights(plan, settings, sources)
+        weights, seconds = first_weights(plan, settings, sources, processes.device)
         write_checkpoint(run.path, Position(seconds=seconds), {"weights": weights})
         run.write_plan(plan.model_copy(update={"head_start": seconds}))
 

@@ -26,12 +26,24 @@ class RowAdam(torch.optim.Optimizer):
                 if not table.grad.is_sparse:
                     _update(table, table.grad, state["power"], state["weight"], group)
                     continue
-                gradient = table.grad.coalesce()
-                rows, wholes = gradient.indices()[0], (table, state["power"], state["weight"])
+                rows, sums, owners = summed_rows(table.grad)
+                wholes = table, state["power"], state["weight"]
                 parts = [tensor[rows] for tensor in wholes]
-                _update(parts[0], gradient.values(), parts[1], parts[2], group)
+                _update(parts[0], sums[owners], parts[1], parts[2], group)
                 for tensor, part in zip(wholes, parts, strict=True):
                     tensor[rows] = part
+
+
+def summed_rows(gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | slice]:
+    """A sparse gradient's rows, which may repeat, each row's sum once, and where in those to find it."""
+    if gradient.is_cpu:
+        gradient = gradient.coalesce()
+        return gradient.indices()[0], gradient.values(), slice(None)
+    # Dropping the repeats would mean waiting to hear from the GPU how many rows are left.
+    rows, values = gradient._indices()[0], gradient._values()
+    places = torch.arange(len(rows), device=rows.device)
+    owners = rows.new_empty(len(gradient)).scatter_(0, rows, places)[rows]
+    return rows, torch.zeros_like(values).index_add_(0, owners, values), owners
 
 
 def _update(table: Tensor, gradient: Tensor, power: Tensor, weight: Tensor, group: dict[str, Any]) -> None:
@@ -42,4 +54,4 @@ def _update(table: Tensor, gradient: Tensor, power: Tensor, weight: Tensor, grou
     weight.lerp_(used, used * (1 - POWER_DECAY))
     if group["weight_decay"]:
         table.mul_(1 - group["lr"] * group["weight_decay"] * used)
-    table.addcmul_(gradient, (weight / (power + 1e-24)).sqrt(), value=-group["lr"])
+    table.addcmul_(gradient, (weight / (power + 1e-24)).sqrt() * -group["lr"])

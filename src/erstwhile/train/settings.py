@@ -116,6 +116,10 @@ class MachineSettings(Settings):
     """By default bf16 with fp32 master weights where the GPU has it, otherwise fp32."""
     compile: bool | None = None
     """Use torch.compile. By default, when the run is long enough to repay it."""
+    fp8: bool | None = None
+    """Take the layers' products in 8 bits, on a card that can. By default, for wide models on an H100."""
+    cuda_graphs: bool = True
+    """Replay a step that fits in one pass as a CUDA graph."""
     micro_batch: int | None = Field(None, ge=1)
     """Tokens in one pass on one device. By default, what fits."""
     activation_checkpointing: bool = False

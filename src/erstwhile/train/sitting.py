@@ -121,7 +121,8 @@ def _sit(
     # On the last phase's long rows, which need the most memory.
     engine.warm_up(course.stream().next_batch(1.0))
     compile_seconds = time.perf_counter() - began
-    say(f"Compiling and warming up took {compile_seconds:.1f} s, which the budget does not count.")
+    paths = f" In use: {', '.join(engine.fast_paths)}." if engine.fast_paths else ""
+    say(f"Compiling and warming up took {compile_seconds:.1f} s, which the budget does not count.{paths}")
 
     tracking = open_journal(run.path, settings.watch.trackers, plan.model_dump())
     with tracking if output else nullcontext() as journal:

@@ -1,0 +1,105 @@
+"""A step's batch, cut into the passes that one process makes, each with its sample of the vocabulary."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from erstwhile.model.loss import IGNORED
+from erstwhile.tokenizer.shards import Ids
+from erstwhile.train.plan import SHARED_SAMPLE_TOKENS, Plan
+from erstwhile.train.processes import Processes
+from erstwhile.train.stream import Batch
+
+TILE, GPU_TILE = 64, 512
+"""Matrix products are fastest in whole tiles."""
+SPARE_PLACES = 1.05
+
+
+class Pass(NamedTuple):
+    inputs: Tensor
+    targets: Tensor
+    documents: Tensor | None
+    candidates: Tensor | None
+    """The tokens that the softmax is taken over, by which the targets are numbered. None for all."""
+    offsets: Tensor | None
+    """Added to the logits, so that each sampled token stands for those that were left out."""
+    counted: Tensor
+    """The targets in the whole step."""
+
+    def to(self, device: torch.device) -> "Pass":
+        # From pinned memory the copy waits in the GPU's queue, and the host goes on.
+        parts = (part if part is None else part.to(device, non_blocking=part.is_pinned()) for part in self)
+        return Pass._make(parts)
+
+
+def draw_candidates(
+    targets: Ids, vocab: int, negatives: int, rng: np.random.Generator, places: int | None = None
+) -> tuple[Ids, NDArray[np.float32]] | None:
+    """All the targets and a uniform sample of the other tokens, with offsets. None if `places` are too few."""
+    present = np.zeros(vocab, bool)
+    present[targets[targets != IGNORED]] = True
+    own, others = np.flatnonzero(present), np.flatnonzero(~present)
+    count = places - len(own) if places else negatives + -(len(own) + negatives) % TILE
+    if not negatives / 4 <= count < len(others):
+        return None
+    offsets = np.zeros(len(own) + count, np.float32)
+    offsets[len(own) :] = np.log(len(others) / count)
+    return np.concatenate((own, rng.choice(others, count, replace=False))), offsets
+
+
+@dataclass
+class Cutter:
+    plan: Plan
+    seed: int
+    processes: Processes
+    micro_batch: int
+    places: int | None = None
+    """The size of every sample, where compiled kernels and CUDA graphs need one shape."""
+
+    def count(self, batch: Batch) -> int:
+        return -(-batch.targets.size // (self.micro_batch * self.processes.count))
+
+    def fix_places(self, typical: Batch) -> None:
+        pool = self._pool(typical, slice(self.micro_batch // typical.targets.shape[1]))
+        wanted = int(SPARE_PLACES * len(np.unique(pool))) + (self.plan.negatives or 0)
+        self.places = wanted + -wanted % GPU_TILE
+
+    def passes(self, batch: Batch, step: int, sampled: bool) -> Iterator[Pass]:
+        """On the host. All are filled up to one shape, and every process makes as many."""
+        rows, vocab = self.micro_batch // batch.inputs.shape[1], self.plan.model.vocab
+        counted = np.array(max(1, (batch.targets != IGNORED).sum()), np.float32)
+        for index in range(self.count(batch)):
+            first = (index * self.processes.count + self.processes.rank) * rows
+            chosen, sample = slice(first, first + rows), None
+            inputs, targets, documents = (
+                None if part is None else _filled(part[chosen], rows, filler)
+                for part, filler in zip(batch, (0, IGNORED, 0), strict=True)
+            )
+            if sampled and self.plan.negatives:
+                pool = self._pool(batch, chosen)
+                rng = np.random.default_rng([self.seed, step, 0 if pool is batch.targets else first])
+                sample = draw_candidates(pool, vocab, self.plan.negatives, rng, self.places)
+            if sample:
+                # The last entry is the one that IGNORED picks.
+                numbers = np.full(vocab + 1, IGNORED)
+                numbers[sample[0]] = np.arange(len(sample[0]))
+                targets = numbers[targets]
+            parts = inputs, targets, documents, *(sample or (None, None)), counted
+            yield Pass._make(None if part is None else self._staged(part) for part in parts)
+
+    def _pool(self, batch: Batch, chosen: slice) -> Ids:
+        """A small batch has one sample however it is cut. A large one holds nearly every token."""
+        return batch.targets if batch.targets.size <= SHARED_SAMPLE_TOKENS else batch.targets[chosen]
+
+    def _staged(self, array: NDArray[np.generic]) -> Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor.pin_memory() if self.processes.device.type == "cuda" else tensor
+
+
+def _filled(part: Ids, rows: int, filler: int) -> Ids:
+    return np.pad(part, ((0, rows - len(part)), (0, 0)), constant_values=filler)
