@@ -6,7 +6,7 @@ Library modules are imported inside the commands, so that `--help` answers at on
 import io
 import sys
 
-from erstwhile.cli import corpus, era, evals, explore, fetch, models, recipes, tokenizer, training
+from erstwhile.cli import chat_data, corpus, era, evals, explore, fetch, models, recipes, tokenizer, training
 from erstwhile.cli.options import group
 from erstwhile.errors import UserError
 
@@ -18,6 +18,8 @@ app.add_typer(era.app)
 app.add_typer(fetch.app, name="fetch")
 app.add_typer(tokenizer.app, name="tokenizer")
 app.add_typer(training.app)
+app.add_typer(chat_data.extract_app, name="extract")
+app.add_typer(chat_data.app, name="chat-data")
 app.add_typer(models.app)
 app.add_typer(evals.app)
 

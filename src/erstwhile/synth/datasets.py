@@ -1,7 +1,7 @@
 """Files of chat data: JSONL, with a manifest and a record of the dropped rows alongside."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,27 +41,37 @@ def write_rows(
     overwrite: bool = False,
 ) -> Manifest:
     """Screen rows at the vintage's cutoff and write them, unless `out` already holds this very request."""
-    if out.suffix.lower() not in (".jsonl", ".ndjson"):
-        raise UserError(
-            f"Chat data is written as JSONL. Give --out a name such as {out.stem or 'chat'}.jsonl."
-        )
     items = [*evaluation, *evaluation_texts(screening.evaluation)]
     checks = {"detector": detector_for(screening.anachronisms).fingerprint, "evaluation": fingerprint(items)}
     unchecked = screening.anachronisms.rule == "off"
     request = Manifest(
         kind=KIND,
         vintage=vintage.model_copy(update={"verified": vintage.verified and not unchecked}),
-        settings={**screening.model_dump(mode="json"), **settings},
+        settings={**screening.model_dump(mode="json", include={"anachronisms"}), **settings},
         inputs={**inputs, **checks},
     )
+    own = screening.model_copy(update={"evaluation": ()})
+
+    def write(kept: Path, dropped: Path) -> dict[str, Any]:
+        return _write(screen(rows, vintage.cutoff, own, items), kept, dropped)
+
+    return write_file(out, request, write, overwrite)
+
+
+def write_file(
+    out: Path, request: Manifest, write: Callable[[Path, Path], dict[str, Any]], overwrite: bool
+) -> Manifest:
+    """`write` fills a file of kept rows and one of dropped rows, and returns the manifest's facts."""
+    if out.is_dir() or out.suffix.lower() not in (".jsonl", ".ndjson"):
+        example = out / "rows.jsonl" if out.is_dir() else out.with_suffix(".jsonl")
+        raise UserError(f"A {request.kind} is a JSONL file. Give --out a name such as {example}.")
     request = Manifest.model_validate_json(request.model_dump_json())
     if earlier := _reusable(out, request, overwrite):
         return earlier
     with claim(workshop(out), request, overwrite=True) as work:
         kept, dropped = work.path / "kept", work.path / "dropped"
-        judged = screen(rows, vintage.cutoff, screening.model_copy(update={"evaluation": ()}), items)
         try:
-            facts = _write(judged, kept, dropped)
+            facts = write(kept, dropped)
         except UserError:
             remove(work.path)
             raise
@@ -77,8 +87,6 @@ def write_rows(
 
 
 def _reusable(out: Path, request: Manifest, overwrite: bool) -> Manifest | None:
-    if out.is_dir():
-        raise UserError(f"{out} is a folder. Give --out a file's name, such as {out / 'chat.jsonl'}.")
     if not out.exists():
         return None
     earlier = find_manifest(out)
@@ -86,12 +94,12 @@ def _reusable(out: Path, request: Manifest, overwrite: bool) -> Manifest | None:
     if earlier and earlier.fingerprint != fingerprint_file(out):
         changes.append("it has been edited")
     if changes and not overwrite and out.stat().st_size:
-        raise OutOfDateError(out, KIND, changes)
+        raise OutOfDateError(out, request.kind, changes)
     return None if changes else earlier
 
 
 def workshop(out: Path) -> Path:
-    """Where the maker of `out`'s rows may keep finished pieces. They outlast a kill, but not a new request."""
+    """Where the maker of `out`'s rows may keep finished pieces. They outlast a kill, not a new request."""
     return out.with_name(f".{out.name}.work")
 
 

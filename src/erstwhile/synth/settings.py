@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from erstwhile.artifacts import Manifest
 from erstwhile.corpus.readers.settings import ReadSettings
 from erstwhile.era.settings import EraSettings
 from erstwhile.settings import Settings
@@ -19,6 +20,13 @@ class ScreenSettings(Settings):
     anachronisms: EraSettings = EraSettings()
     evaluation: tuple[Path, ...] = ()
     """Files or folders of evaluation items. A row that repeats one is dropped."""
+
+    def screening_of(self, corpus: Manifest) -> "ScreenSettings":
+        """The terms that a corpus's build banned or allowed hold for its rows, unless they are set here."""
+        built = EraSettings.model_validate(corpus.settings.get("anachronisms", {}))
+        terms = {name: getattr(built, name) for name in ("terms", "banned", "allow")}
+        own = {name: getattr(self.anachronisms, name) for name in self.anachronisms.model_fields_set}
+        return ScreenSettings(anachronisms=EraSettings(**terms | own), evaluation=self.evaluation)
 
 
 class ExtractSettings(Settings):
@@ -49,7 +57,7 @@ class MergeSettings(Settings):
     modern_model: bool = False
     """Record that a modern model wrote some of the rows that come with no manifest."""
     allow_later: bool = False
-    """Accept a set that was made for a later cutoff, with its rows that have no year. The card will say so."""
+    """Accept a set that was made for a later cutoff. The model card will say so."""
     read: ReadSettings = ReadSettings()
 
 

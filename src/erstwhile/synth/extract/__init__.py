@@ -1,0 +1,1 @@
+"""Questions, answers and dialogue that stand in the books themselves."""

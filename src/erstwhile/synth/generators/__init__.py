@@ -1,0 +1,1 @@
+"""Rows that code writes, from tables and from the corpus."""
