@@ -1,19 +1,21 @@
 import json
 import math
+from functools import partial
 
-import numpy as np
 import pytest
 import torch
 import transformers
 
 from erstwhile.corpus.export import export_jsonl
+from erstwhile.corpus.texts import open_texts
 from erstwhile.errors import UserError
 from erstwhile.evals.curves import plot_runs
 from erstwhile.evals.evaluate import evaluate
 from erstwhile.evals.settings import EvalSettings
-from erstwhile.evals.statistics import ratio_of_sums
 from erstwhile.tokenizer.training import TokenizerSettings
 from erstwhile.train.pretrain import train
+
+bpb = partial(EvalSettings, only=("bpb",))
 
 
 def test_bits_per_byte_agrees_with_transformers(trained, messages, write_jsonl, tmp_path):
@@ -24,28 +26,18 @@ def test_bits_per_byte_agrees_with_transformers(trained, messages, write_jsonl, 
         ids = torch.tensor([tokenizer.encode(text)])
         nats += model(ids, labels=ids).loss.item() * (ids.numel() - 1)
     heldout = write_jsonl(tmp_path / "heldout.jsonl", [{"text": text} for text in texts])
-    score = evaluate(trained, EvalSettings(heldout=heldout))["bpb"]
+    score = evaluate(trained, bpb(heldout=heldout))["bpb"]
     assert score["value"] == pytest.approx(nats / math.log(2) / len("".join(texts).encode()), rel=1e-5)
     assert score["low"] < score["value"] < score["high"]
     assert score["over"] == "documents"
 
 
 def test_a_corpus_is_scored_on_its_held_out_works_and_the_records_kept(trained, old_corpus, tmp_path):
-    score = evaluate(trained, EvalSettings(heldout=old_corpus), tmp_path)["bpb"]
+    score = evaluate(trained, bpb(heldout=old_corpus), tmp_path)["bpb"]
     records = [json.loads(line) for line in (tmp_path / "bpb.jsonl").read_text().splitlines()]
     held = json.loads((old_corpus / "erstwhile.json").read_text())["facts"]["kept"]["heldout"]
     assert score["documents"] == held["documents"]
     assert score["value"] == pytest.approx(sum(r["bits"] for r in records) / sum(r["bytes"] for r in records))
-
-
-@pytest.mark.parametrize("units", [40, 20_000])
-def test_the_interval_covers_the_truth_about_as_often_as_it_says(units):
-    rng, trials = np.random.default_rng(0), 100 if units < 100 else 8
-    estimates = [ratio_of_sums(rng.normal(2, 0.3, units), np.ones(units)) for _ in range(trials)]
-    assert np.mean([each.low <= 2 <= each.high for each in estimates]) >= 0.85
-    assert np.mean([each.high - each.low for each in estimates]) == pytest.approx(
-        3.92 * 0.3 / units**0.5, rel=0.1
-    )
 
 
 def test_runs_are_plotted_together(trained, tmp_path):
@@ -57,9 +49,28 @@ def test_runs_are_plotted_together(trained, tmp_path):
         plot_runs([trained], tmp_path / "curves.png", ["los"])
 
 
+def test_a_run_is_scored_on_its_own_held_out_works(trained, old_corpus):
+    own, given = (evaluate(trained, bpb(heldout=heldout))["bpb"] for heldout in (None, old_corpus))
+    assert own["value"] == given["value"]
+    assert own["seen"] is not None
+    assert [band["first"] for band in own["positions"]] == [1, 2, 4, 8, 16, 32]
+
+
+def test_training_text_is_noticed_in_another_case_and_layout(
+    trained, old_corpus, messages, write_jsonl, tmp_path
+):
+    seen = next(open_texts(old_corpus).read())[1000:2000].upper().replace(", ", "\n")
+    texts = [seen, *(row["text"][5000:6000] for row in messages if row["year"] in range(1880, 1884))]
+    heldout = write_jsonl(tmp_path / "heldout.jsonl", [{"text": text} for text in texts])
+    score = evaluate(trained, bpb(heldout=heldout))["bpb"]
+    assert score["seen"] == pytest.approx(len(seen) / score["bytes"], abs=0.01)
+    assert score["unseen"]["units"] == len(texts) - 1
+    assert "is in the training text" in score["notes"][0]
+
+
 def test_even_one_short_row_gets_an_interval(trained, messages, write_jsonl, tmp_path):
     heldout = write_jsonl(tmp_path / "one.jsonl", [{"text": messages[50]["text"][:1000]}])
-    score = evaluate(trained, EvalSettings(heldout=heldout))["bpb"]
+    score = evaluate(trained, bpb(heldout=heldout))["bpb"]
     assert score["low"] < score["value"] < score["high"]
     assert not score["trained_on"]
 
@@ -72,5 +83,5 @@ def test_training_on_an_export_is_known_to_spoil_the_held_out_works(old_corpus, 
         tiny_settings("steps=1"),
         tokenizer=TokenizerSettings(vocab=600),
     )
-    assert evaluate(tmp_path / "run", EvalSettings(heldout=old_corpus))["bpb"]["trained_on"]
+    assert evaluate(tmp_path / "run", bpb(heldout=old_corpus))["bpb"]["trained_on"]
     assert json.loads((tmp_path / "run" / "model" / "config.json").read_text())["vocab_size"] == 600

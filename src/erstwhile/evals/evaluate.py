@@ -1,64 +1,114 @@
-"""`eval`."""
+"""`eval`: a model's report card."""
 
 import json
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from erstwhile.artifacts import Manifest, Vintage, claim, find_manifest, fingerprint_file, write_text
-from erstwhile.corpus.texts import CorpusTexts, open_texts
-from erstwhile.errors import UserError
-from erstwhile.evals.bpb import bits_per_byte
-from erstwhile.evals.settings import EvalSettings
-from erstwhile.inference.local import LocalModel
-from erstwhile.model.folder import WEIGHTS, find_model
-from erstwhile.train.folder import EXPORTED_CORPUS
+from erstwhile.artifacts import fingerprint_file, write_text
+from erstwhile.corpus.texts import Texts, open_texts
+from erstwhile.errors import UserError, require_path
+from erstwhile.evals import bpb, chat, pairs, writing
+from erstwhile.evals.card import write_card
+from erstwhile.evals.exam import Exam
+from erstwhile.evals.examiner import Examiner
+from erstwhile.evals.figures import Findings, NotApplicableError
+from erstwhile.evals.items import items_fingerprint
+from erstwhile.evals.records import write_records
+from erstwhile.evals.settings import EvalSettings, Measure
+from erstwhile.evals.training_text import RunTexts
+from erstwhile.evals.workspace import PAGE, identity, workspace
+from erstwhile.inference.interface import CannotScore, Model
+from erstwhile.inference.opening import open_model
 
-CORPUS_SAMPLE_MB = 2
+KIND = "report card"
+SCORES, FIGURES = "scores.json", "figures.json"
+USUAL_CUTOFF = 1899
+MEASURES: dict[Measure, Callable[[Exam], Findings]] = {
+    "bpb": bpb.heldout_bpb,
+    "replies": bpb.reply_bpb,
+    "logic": pairs.logic,
+    "traps": pairs.traps,
+    "period": pairs.period_fit,
+    "hygiene": writing.hygiene,
+    "memory": writing.memory,
+    "unknowns": writing.unknowns,
+    "chat": chat.chat,
+}
+_PATHS = {"heldout", "corpus", "conversations", "control"}
 
 
 def evaluate(
-    model: Path, settings: EvalSettings, out: Path | None = None, *, overwrite: bool = False
+    model: str | Path | Model,
+    settings: EvalSettings | None = None,
+    out: Path | None = None,
+    *,
+    overwrite: bool = False,
+    heldout: Texts | None = None,
 ) -> dict[str, Any]:
-    """Each measure by name. `out` keeps them with a record for each passage, and spares a second scoring."""
-    folder = find_model(model)
-    if settings.heldout is None:
-        raise UserError(
-            "Say what to score on with --heldout: a corpus folder, or a JSONL file of unseen text."
-        )
-    texts, made = open_texts(settings.heldout), find_manifest(folder)
-    is_corpus = isinstance(texts, CorpusTexts)
-    max_mb = settings.max_mb or (CORPUS_SAMPLE_MB if is_corpus else None)
+    """Each measure by name, and `about`. They are kept in `out`, or else the cache, with their records.
 
-    def measure() -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        score = asdict(
-            bits_per_byte(LocalModel.open(folder, settings.device), texts, max_mb and max_mb * 1e6)
-        )
-        records = score.pop("passages")
-        inputs = made.inputs if made else {}
-        seen = texts.fingerprint in ([inputs.get(EXPORTED_CORPUS)] if is_corpus else inputs.values())
-        return {"bpb": score | {"trained_on": seen}}, records
-
-    if out is None:
-        return measure()[0]
-    request = Manifest(
-        kind="report card",
-        vintage=made.vintage if made else Vintage(),
-        settings=settings.model_dump(mode="json", exclude={"heldout", "device"}, exclude_defaults=True),
-        inputs={"model": fingerprint_file(folder / WEIGHTS), "heldout": texts.fingerprint},
-    )
-    with claim(out, request, overwrite=overwrite) as output:
+    `heldout` stands in for the model's own held-out works, where the settings name none.
+    """
+    settings = settings or EvalSettings()
+    heldout = open_texts(settings.heldout) if settings.heldout else heldout
+    training = open_texts(settings.corpus) if settings.corpus else None
+    chats = fingerprint_file(require_path(settings.conversations)) if settings.conversations else ""
+    model = model if isinstance(model, Model) else open_model(model, settings.device)
+    control = open_model(settings.control, settings.device) if settings.control else None
+    training = training or RunTexts.of(model.folder)
+    heldout = heldout or (training if training and bpb.heldout_split(training) == "heldout" else None)
+    cutoff = settings.cutoff or model.vintage.cutoff or USUAL_CUTOFF
+    inputs = {
+        "items": items_fingerprint(),
+        "heldout": heldout.fingerprint if heldout else "",
+        "corpus": training.fingerprint if training else "",
+        "conversations": chats,
+        "control": identity(control) if control else "",
+    }
+    asked = settings.model_dump(mode="json", exclude={"device", *_PATHS}) | {"cutoff": cutoff}
+    with workspace(model, KIND, asked, inputs, out, overwrite) as (output, records):
         if not output.finished:
-            scores, records = measure()
-            write_text(out / "bpb.jsonl", "".join(json.dumps(record) + "\n" for record in records))
-            output.finish(scores)
-        return output.manifest.facts
+            exam = Exam(Examiner(model, records), settings, cutoff, heldout, training, control)
+            found, skipped = _take(exam, settings.only or MEASURES)
+            scores = {name: findings.summary() for name, findings in found.items()}
+            about = {"vintage": model.vintage.describe(), "cutoff": cutoff, "skipped": skipped}
+            scores["about"] = {"model": model.name} | about
+            _keep(output.path, found)
+            write_text(output.path / SCORES, json.dumps(scores, indent=1) + "\n")
+            write_card(scores, output.path / PAGE)
+            output.finish({})
+        return read_scores(output.path)
 
 
-def describe_scores(scores: dict[str, Any]) -> str:
-    bpb = scores["bpb"]
-    warning = " The model was trained on this very text, so that is no test." if bpb["trained_on"] else ""
-    return (
-        f"{bpb['value']:.4f} bits per byte (95% interval {bpb['low']:.4f} to {bpb['high']:.4f}, over "
-        f"{bpb['over']}), on {bpb['bytes']:,} bytes of {bpb['documents']:,} documents.{warning}"
-    )
+def read_scores(folder: Path) -> dict[str, Any]:
+    cure = f"Delete {folder} and run `eval` again."
+    scores: dict[str, Any] = json.loads(require_path(folder / SCORES, cure).read_bytes())
+    scores["about"]["report"] = str(folder / PAGE)
+    return scores
+
+
+def _take(exam: Exam, measures: Iterable[Measure]) -> tuple[dict[str, Findings], dict[str, str]]:
+    """What does not apply is passed over, unless it was asked for by name."""
+    found: dict[str, Findings] = {}
+    skipped: dict[str, str] = {}
+    for name in measures:
+        try:
+            found[name] = MEASURES[name](exam)
+        except (NotApplicableError, CannotScore) as reason:
+            skipped[name] = str(reason).removesuffix(".")
+            if exam.settings.only:
+                raise UserError(f"The measure {name} cannot be taken: {skipped[name]}.") from None
+    return found, skipped
+
+
+def _keep(folder: Path, found: dict[str, Findings]) -> None:
+    kept = {}
+    for name, findings in found.items():
+        write_records(folder / f"{name}.jsonl", findings.records)
+        kept[name] = {
+            "paper": findings.paper,
+            "figures": {k: asdict(each) for k, each in findings.figures.items()},
+        }
+    write_text(folder / FIGURES, json.dumps(kept) + "\n")

@@ -1,16 +1,21 @@
 """Results kept item by item as they arrive, so that an interrupted evaluation goes on where it stopped."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from erstwhile.artifacts import write_text
 from erstwhile.errors import UserError
 from erstwhile.progress import progress
 
 T = TypeVar("T")
 Record = dict[str, Any]
+
+
+def write_records(path: Path, records: Iterable[Record]) -> None:
+    write_text(path, "".join(json.dumps(record) + "\n" for record in records))
 
 
 class Records:
@@ -56,6 +61,12 @@ class Records:
                 f"The first failure: {failures[0]} {kept} again to finish."
             )
         return {key: self._kept[key] for key in items}
+
+    def once(self, key: str, work: Callable[[], Record]) -> Record:
+        """One record, whose `work` shows its own progress."""
+        if key not in self._kept:
+            self._keep({key: work()})
+        return self._kept[key]
 
     def _keep(self, records: Mapping[str, Record]) -> None:
         self._kept |= records

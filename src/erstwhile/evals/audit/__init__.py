@@ -1,0 +1,1 @@
+"""The leak audit: whether a model knows what happened after its cutoff."""
