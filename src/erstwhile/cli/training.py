@@ -57,17 +57,22 @@ def train(
     from erstwhile.train.pretrain import train
 
     chosen = tokenizer or resolve(TokenizerSettings, recipe=recipe, section="tokenizer")
-    _show_outcome(train(text, out, settings, tokenizer=chosen, overwrite=overwrite), as_json)
+    show_outcome(train(text, out, settings, tokenizer=chosen, overwrite=overwrite), as_json)
 
 
 @app.command()
 def resume(run: RunFolder, overrides: Overrides = None, as_json: Json = False) -> None:
     """Go on with any run, from its folder alone."""
     from erstwhile.settings import resolve
+    from erstwhile.train.folder import TUNING_KIND, Run
     from erstwhile.train.settings import SittingSettings
     from erstwhile.train.sitting import resume
 
-    _show_outcome(resume(run, resolve(SittingSettings, section="train", overrides=overrides or ())), as_json)
+    settings = resolve(SittingSettings, section="train", overrides=overrides or ())
+    if Run.open(run).manifest.kind == TUNING_KIND:
+        from erstwhile.synth.tuning.finetune import resume
+
+    show_outcome(resume(run, settings), as_json)
 
 
 @app.command()
@@ -91,7 +96,7 @@ def anneal(
 
     flags = {"minutes": minutes, "tokens": tokens, "steps": steps}
     settings = resolve(RunSettings, section="train", flags=flags, overrides=overrides or ())
-    _show_outcome(anneal(run, out, settings, step=step, overwrite=overwrite), as_json)
+    show_outcome(anneal(run, out, settings, step=step, overwrite=overwrite), as_json)
 
 
 @app.command()
@@ -118,7 +123,7 @@ def extend(
 
     flags = {"minutes": minutes, "tokens": tokens, "steps": steps}
     settings = resolve(RunSettings, section="train", flags=flags, overrides=overrides or ())
-    _show_outcome(extend(run, out, settings, step=step, text=text, overwrite=overwrite), as_json)
+    show_outcome(extend(run, out, settings, step=step, text=text, overwrite=overwrite), as_json)
 
 
 @app.command()
@@ -144,7 +149,7 @@ def plot(
     show({"out": plot_runs(runs, out, measures.split(","), along)}, f"Wrote {out}.", as_json)
 
 
-def _show_outcome(outcome: "Outcome", as_json: bool) -> None:
+def show_outcome(outcome: "Outcome", as_json: bool) -> None:
     from erstwhile.train.processes import is_first_process
 
     if is_first_process():

@@ -112,14 +112,27 @@ def _read_config(described: dict[str, Any]) -> ModelConfig:
     rope = described.get("rope_parameters") or described.get("rope_scaling") or {}
     if kind not in _CLASSES or rope.get("rope_type", rope.get("type", "default")) != "default":
         raise ValueError(f"it is of the type {kind}, and only plain qwen3 and llama models can be read")
-    stock = {"head_dim": described["hidden_size"] // described["num_attention_heads"], **described, **rope}
+    if described.get("hidden_act", "silu") != "silu" or described.get("use_sliding_window"):
+        raise ValueError("its activation or its attention is not that of a plain qwen3 or llama model")
+    heads = described["num_attention_heads"]
+    usual = {
+        "head_dim": described["hidden_size"] // heads,
+        "num_key_value_heads": heads,
+        "rope_theta": 10_000,
+    }
+    stock = {**usual, **described, **rope}
     return ModelConfig(qk_norm=kind == "qwen3", **{ours: stock[key] for ours, key in _CONFIG_KEYS.items()})
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """A large model from the hub comes in shards."""
+    return [folder / WEIGHTS] if (folder / WEIGHTS).is_file() else sorted(folder.glob("model-*.safetensors"))
 
 
 def read_model(folder: Path) -> Transformer:
     try:
         config = _read_config(json.loads((folder / CONFIG).read_bytes()))
-        stored = load_file(folder / WEIGHTS)
+        stored = {name: part for file in weight_files(folder) for name, part in load_file(file).items()}
         with torch.device("meta"):
             model = Transformer(config)
         weights = {
@@ -132,6 +145,6 @@ def read_model(folder: Path) -> Transformer:
     except (ValueError, KeyError, RuntimeError, SafetensorError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UserError(
-            f"The model in {folder} cannot be opened: {cause}. Give one that `train` made."
+            f"The model in {folder} cannot be opened: {cause}. Give a plain Llama or one that `train` made."
         ) from None
     return model.eval().requires_grad_(False)

@@ -1,0 +1,1 @@
+"""Fine-tuning: conversations and a curriculum, on the pretraining loop."""
