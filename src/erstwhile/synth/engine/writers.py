@@ -1,0 +1,141 @@
+"""One request to a model, at an address or on this machine, from any number of threads."""
+
+import threading
+import time
+from concurrent.futures import Future
+from typing import Any, NamedTuple, Protocol
+
+from erstwhile.artifacts import Vintage, fingerprint
+from erstwhile.inference.client import connect, is_address, reporting
+from erstwhile.inference.interface import Prompt, RequestFailed
+from erstwhile.inference.remote import ServedModel
+from erstwhile.inference.settings import Sampling
+from erstwhile.synth.engine.settings import CallSettings
+
+GATHERING_SECONDS = 0.02
+TOKENS_AROUND_A_MESSAGE, TOKENS_AROUND_A_PROMPT = 8, 64
+
+
+class Request(NamedTuple):
+    prompt: Prompt
+    max_tokens: int
+    temperature: float
+    seed: int
+
+    @property
+    def most_tokens_in(self) -> int:
+        """No token is shorter than a byte."""
+        texts = [self.prompt] if isinstance(self.prompt, str) else [turn["content"] for turn in self.prompt]
+        return TOKENS_AROUND_A_PROMPT + sum(len(text.encode()) + TOKENS_AROUND_A_MESSAGE for text in texts)
+
+
+class Written(NamedTuple):
+    text: str | None
+    """None for a malformed reply."""
+    cut_off: bool
+    tokens_in: int
+    tokens_out: int
+
+
+class RefusedError(Exception):
+    """The server will not take this one request, as when it is too long."""
+
+
+class Writer(Protocol):
+    name: str
+    identity: str
+    vintage: Vintage
+
+    def write(self, request: Request) -> Written: ...
+
+
+def open_writer(model: str, settings: CallSettings) -> Writer:
+    return RemoteWriter(model, settings) if is_address(model) else LocalWriter(model, settings)
+
+
+class RemoteWriter:
+    def __init__(self, address: str, settings: CallSettings) -> None:
+        self._endpoint = endpoint = connect(address, retries=settings.retries, timeout=settings.timeout)
+        self.name, self.identity = endpoint.model, f"{endpoint.model} at {endpoint.address}"
+        self._settings, self.vintage = settings, Vintage()
+        if "erstwhile" in endpoint.listing:
+            served = ServedModel(endpoint)
+            self.vintage, self.identity = served.vintage, f"{self.identity} ({served.fingerprint[:8]})"
+        if settings.fields:
+            self.identity += f" with fields {fingerprint(settings.fields)[:8]}"
+
+    def write(self, request: Request) -> Written:
+        """The client itself waits out rate limits, time-outs and a server's errors."""
+        client, is_text = self._endpoint.client, isinstance(request.prompt, str)
+        settings = self._settings
+        asked: dict[str, Any] = {
+            name: getattr(request, name) for name in {"seed", "temperature"} - {*settings.omit}
+        }
+        asked |= {"model": self._endpoint.model, "prompt" if is_text else "messages": request.prompt}
+        asked["extra_body"] = settings.fields | {settings.limit_field: request.max_tokens}
+        create: Any = (client.completions if is_text else client.chat.completions).with_raw_response.create
+        try:
+            with reporting(self._endpoint.address):
+                return _parsed(create(**asked).http_response, request)
+        except RequestFailed as error:
+            # Some servers repeat the key in their complaints.
+            cause = str(error).replace(client.api_key, "[key]") if len(client.api_key) > 4 else str(error)
+            if getattr(error.__cause__, "status_code", None) in (400, 413, 422):
+                raise RefusedError(cause.partition(" failed ")[2].rpartition(" Mend ")[0] or cause) from None
+            raise RequestFailed(cause) from None
+
+
+def _parsed(response: Any, request: Request) -> Written:
+    """A reply that does not say what it cost counts as the most that it could have."""
+    text, cut_off, usage = None, False, (request.most_tokens_in, request.max_tokens)
+    try:
+        body = response.json()
+        stated = [(body.get("usage") or {}).get(f"{side}_tokens") for side in ("prompt", "completion")]
+        usage = (stated[0], stated[1]) if all(type(count) is int for count in stated) else usage
+        choice = body["choices"][0]
+        cut_off = choice.get("finish_reason") == "length"
+        text = choice["text"] if isinstance(request.prompt, str) else choice["message"]["content"]
+        if text is None and (
+            cut_off or choice.get("finish_reason") == "content_filter" or choice["message"].get("refusal")
+        ):
+            text = ""
+        text = text.encode(errors="ignore").decode()
+    except (ValueError, LookupError, TypeError, AttributeError):
+        text = None
+    return Written(text, cut_off, *usage)
+
+
+class LocalWriter:
+    """The requests that arrive while one batch runs become the next."""
+
+    def __init__(self, name: str, settings: CallSettings) -> None:
+        from erstwhile.inference.opening import open_model
+
+        self._model = model = open_model(name, settings.device)
+        self.name, self.identity, self.vintage = model.name, model.fingerprint, model.vintage
+        self._waiting: list[tuple[Request, Future[Written]]] = []
+        self._turn = threading.Lock()
+
+    def write(self, request: Request) -> Written:
+        reply: Future[Written] = Future()
+        self._waiting.append((request, reply))
+        with self._turn:
+            if not reply.done():
+                time.sleep(GATHERING_SECONDS)
+                self._run([self._waiting.pop() for _ in range(len(self._waiting))])
+        return reply.result()
+
+    def _run(self, batch: list[tuple[Request, Future[Written]]]) -> None:
+        samplings = [
+            Sampling(max_tokens=each.max_tokens, temperature=each.temperature, seed=each.seed)
+            for each, _ in batch
+        ]
+        try:
+            replies = self._model.complete([each.prompt for each, _ in batch], samplings)
+            for (_, future), reply in zip(batch, replies, strict=True):
+                future.set_result(
+                    Written(reply.text, reply.finish == "length", reply.prompt_tokens, reply.tokens)
+                )
+        except Exception as error:  # Each waiting thread raises it.
+            for _, future in batch:
+                future.set_exception(error)
