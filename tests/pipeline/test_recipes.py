@@ -51,8 +51,10 @@ def test_the_written_recipe_loads_and_its_comments_show_true_defaults(tmp_path):
         (str(tmp_path / 'old "books"'),),
     )
     settings, _, mixture = path.read_text().partition("# Midtraining")
-    path.write_text(re.sub(r"(?m)^# (\w+ = \S.*|\[tokenizer\])$", r"\1", settings))
-    assert load_recipe(path).model_dump(exclude={"tokenizer"}) == recipe.model_dump(exclude={"tokenizer"})
+    path.write_text(re.sub(r"(?m)^# (\w+ = \S.*|\[[\w.]+\])$", r"\1", settings))
+    whole, optional = load_recipe(path), {"tokenizer", "chat", "finetune"}
+    assert whole.model_dump(exclude=optional) == recipe.model_dump(exclude=optional)
+    assert (recipe.finetune, whole.finetune.cutoff, whole.chat.qa) == (None, 1850, True)
     path.write_text(settings + mixture.partition("\n")[2].replace("# ", ""))
     assert load_recipe(path).train.stages[0].shares == {"main": 0.8, "science": 0.2}
     with pytest.raises(UserError, match="there already"):
@@ -63,7 +65,8 @@ def test_the_written_recipe_loads_and_its_comments_show_true_defaults(tmp_path):
 def recipe(old_text, tiny, tmp_path):
     path = tmp_path / "recipe.toml"
     path.write_text(
-        f'cutoff = 1810\nsources = "{old_text}"\n[train]\nsteps = 10\n[eval]\n[samples]\nmax_tokens = 5\n'
+        f'cutoff = 1810\nsources = "{old_text}"\n[train]\nsteps = 10\n[eval]\nonly = ["bpb"]\n'
+        "[samples]\nmax_tokens = 5\n"
     )
     return lambda *changes: load_recipe(path, [*(f"train.{each}" for each in tiny), *changes])
 
@@ -106,8 +109,18 @@ def test_the_demo_goes_from_nothing_to_a_model_and_a_report(erstwhile, tmp_path)
     results = json.loads(erstwhile("demo", "--out", "demo", "--minutes", 0.03, "--json", cwd=tmp_path).stdout)
     assert results["eval"]["bpb"]["low"] < results["eval"]["bpb"]["high"] < 3
     assert len(results["samples"]) == 4
+    assert (results["replies"][-1]["prompt"], results["replies"][-1]["ended"]) == ("hello", True)
+    assert "cutoff 1899" in (tmp_path / results["chat_model"] / "README.md").read_text()
+    assert results["audit"]["verdict"] == "inconclusive"
     report = (tmp_path / "demo" / "report.html").read_text()
-    for part in ("A model of 1899", "Dropped: after the cutoff", "<svg", "bits per byte"):
+    for part in (
+        "A model of 1899",
+        "Dropped: after the cutoff",
+        "<svg",
+        "bits per byte",
+        "Logic",
+        "Leak audit",
+    ):
         assert part in report
     assert erstwhile("generate", tmp_path / "demo", "The", "--max-tokens", 5).stdout.startswith("The")
     assert "Finished at step" in erstwhile("status", tmp_path / "demo").stdout

@@ -6,7 +6,20 @@ Library modules are imported inside the commands, so that `--help` answers at on
 import io
 import sys
 
-from erstwhile.cli import chat_data, corpus, era, evals, explore, fetch, models, recipes, tokenizer, training
+from erstwhile.cli import (
+    chat_data,
+    corpus,
+    era,
+    evals,
+    explore,
+    fetch,
+    finetune,
+    models,
+    recipes,
+    synth,
+    tokenizer,
+    training,
+)
 from erstwhile.cli.options import group
 from erstwhile.errors import UserError
 
@@ -20,6 +33,8 @@ app.add_typer(tokenizer.app, name="tokenizer")
 app.add_typer(training.app)
 app.add_typer(chat_data.extract_app, name="extract")
 app.add_typer(chat_data.app, name="chat-data")
+app.add_typer(synth.app, name="synth")
+app.add_typer(finetune.app)
 app.add_typer(models.app)
 app.add_typer(evals.app)
 

@@ -7,9 +7,11 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from erstwhile.corpus.settings import CorpusSettings
-from erstwhile.evals.settings import EvalSettings
+from erstwhile.evals.settings import AuditSettings, EvalSettings
 from erstwhile.inference.settings import Sampling
 from erstwhile.settings import Settings, resolve
+from erstwhile.synth.settings import ChatSettings
+from erstwhile.synth.tuning.settings import FinetuneSettings
 from erstwhile.tokenizer.training import TokenizerSettings
 from erstwhile.train.settings import TrainSettings
 
@@ -32,7 +34,10 @@ class Recipe(Settings):
     tokenizer: TokenizerSettings | None = None
     train: TrainSettings | None = None
     eval: EvalSettings | None = None
+    audit: AuditSettings | None = None
     samples: SampleSettings | None = None
+    chat: ChatSettings | None = None
+    finetune: FinetuneSettings | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -41,7 +46,7 @@ class Recipe(Settings):
             values = values | {"sources": [values["sources"]]}
         if values.get("sources") and values.get("corpus") is None:
             values = values | {"corpus": {}}
-        for stage in ("corpus", "train") if "cutoff" in values else ():
+        for stage in ("corpus", "train", "finetune") if "cutoff" in values else ():
             if isinstance(values.get(stage), dict):
                 values = values | {stage: {"cutoff": values["cutoff"]} | values[stage]}
         return values
@@ -56,8 +61,12 @@ class Recipe(Settings):
             raise ValueError(
                 "[corpus] has nothing to build from. Give sources instead of text, or delete it."
             )
-        if (self.eval or self.samples) and not self.train:
-            raise ValueError("[eval] and [samples] need a model. Add [train], with minutes = 10 or the like.")
+        if (self.eval or self.audit or self.samples) and not self.train:
+            raise ValueError("[eval], [audit] and [samples] need a model. Add [train], with a budget.")
+        if self.finetune and not (self.train and (self.chat or self.finetune.data)):
+            raise ValueError(
+                "[finetune] needs a model and chat data. Add [train], and [chat] or finetune.data."
+            )
         return self
 
 

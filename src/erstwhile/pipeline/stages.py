@@ -1,37 +1,52 @@
 """`run`: the stages that a recipe names, each one only if it is out of date."""
 
-import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from erstwhile.artifacts import (
     Manifest,
-    OutOfDateError,
     Vintage,
     find_manifest,
-    remove,
-    share,
+    read_manifest,
     write_manifest,
 )
 from erstwhile.corpus.build import build_corpus
 from erstwhile.corpus.store import Corpus
 from erstwhile.corpus.summary import describe as describe_corpus
-from erstwhile.errors import UserError
-from erstwhile.evals.evaluate import describe_scores, evaluate
+from erstwhile.errors import UserError, require_path
+from erstwhile.evals.audit.auditing import audit
+from erstwhile.evals.audit.report import describe_audit
+from erstwhile.evals.card import describe_scores
+from erstwhile.evals.evaluate import evaluate
+from erstwhile.evals.items import evaluation_texts
 from erstwhile.inference.local import LocalModel
+from erstwhile.inference.settings import Sampling
 from erstwhile.pipeline.builtin import local_sources
 from erstwhile.pipeline.recipe import Recipe
 from erstwhile.pipeline.report import write_report
+from erstwhile.pipeline.runs import bring_up_to_date, explaining, is_paused
 from erstwhile.progress import say
+from erstwhile.synth.rows import conversation
+from erstwhile.synth.stage import build_chat_data
+from erstwhile.synth.tuning.finetune import finetune
 from erstwhile.tokenizer.training import train_tokenizer
-from erstwhile.train.checkpoints import list_checkpoints
 from erstwhile.train.pretrain import train
 
 KIND = "recipe's output"
-PARTS = ("corpus", "tokenizer", "train", "model", "eval", "report.html")
+PARTS = (
+    "corpus",
+    "tokenizer",
+    "train",
+    "model",
+    "eval",
+    "audit",
+    "chat-data",
+    "finetune",
+    "chat",
+    "report.html",
+)
 
 
 @dataclass
@@ -40,24 +55,36 @@ class Results:
     corpus: dict[str, Any] | None = None
     train: dict[str, Any] | None = None
     eval: dict[str, Any] | None = None
+    audit: dict[str, Any] | None = None
     samples: list[dict[str, str]] = field(default_factory=list)
+    finetune: dict[str, Any] | None = None
+    replies: list[dict[str, Any]] = field(default_factory=list)
     model: Path | None = None
+    chat_model: Path | None = None
     report: Path | None = None
 
     def describe(self) -> str:
         parts = [describe_corpus(self.corpus)] if self.corpus else []
         parts += [sample["prompt"] + sample["text"] for sample in self.samples]
         parts += [describe_scores(self.eval)] if self.eval else []
-        model = f"The model is in {self.model}. " if self.model else ""
+        parts += [describe_audit(self.audit)] if self.audit else []
+        parts += [
+            f"> {each['prompt']}\n{each['text']}{'' if each['ended'] else ' [...]'}" for each in self.replies
+        ]
+        parts += [f"Talk to it with: erstwhile chat {self.chat_model}"] if self.chat_model else []
+        model = f"The {'base ' * bool(self.chat_model)}model is in {self.model}. " if self.model else ""
         return "\n\n".join([*parts, f"{model}The report is {self.report}."])
 
 
 def run_recipe(recipe: Recipe, out: Path, *, workers: int | None = None) -> Results:
+    for path in recipe.finetune.data if recipe.finetune else ():
+        require_path(path, "Check finetune.data.")
     _adopt(out)
     results, text, tokenizer = Results(out), recipe.text or out / "corpus", None
     # A stale corpus or tokenizer can be made again, so it is replaced, unless a paused run stands on it.
-    replace = not _is_paused(out / "train")
-    with _explaining(out / "train"):
+    paused = next((run for run in (out / "train", out / "finetune") if is_paused(run)), None)
+    replace, data = not paused, []
+    with explaining(paused or out / "train"):
         if recipe.corpus:
             say(f"Building the corpus, with nothing after {recipe.corpus.cutoff}")
             sources = local_sources(recipe.sources, out)
@@ -65,11 +92,20 @@ def run_recipe(recipe: Recipe, out: Path, *, workers: int | None = None) -> Resu
         if recipe.tokenizer:
             tokenizer = out / "tokenizer"
             train_tokenizer(text, tokenizer, recipe.tokenizer, overwrite=replace)
+        if recipe.chat:
+            say("Making chat data")
+            may_replace = not is_paused(out / "finetune")
+            data = build_chat_data(
+                text, out / "chat-data", recipe.chat, evaluation_texts(), may_replace, workers
+            )
     if text.is_dir() and (found := find_manifest(text)) and found.kind == "corpus":
         results.corpus = Corpus(text).summary()
     if recipe.train:
-        with _explaining(out / "train"):
+        with explaining(out / "train"):
             _train_and_test(recipe, text, tokenizer, results)
+    if recipe.finetune and results.model:
+        with explaining(out / "finetune"):
+            _tune_and_talk(recipe, data, results)
     results.report = write_report(recipe, results)
     return results
 
@@ -77,31 +113,42 @@ def run_recipe(recipe: Recipe, out: Path, *, workers: int | None = None) -> Resu
 def _train_and_test(recipe: Recipe, text: Path, tokenizer: Path | None, results: Results) -> None:
     out, settings = results.out, recipe.train
     assert settings is not None
-    try:
-        outcome = train(text, out / "train", settings, tokenizer=tokenizer)
-    except OutOfDateError as error:
-        if _is_paused(out / "train"):
-            raise
-        _set_aside(out, error.changes)
-        outcome = train(text, out / "train", settings, tokenizer=tokenizer)
+    training = partial(train, text, out / "train", settings, tokenizer=tokenizer)
+    outcome = bring_up_to_date(out / "train", training, "model", ("eval", "audit", "chat"))
     results.train = outcome.model_dump()
     if not outcome.model:
         return
     results.model = out / "model"
-    if find_manifest(results.model) != find_manifest(outcome.model):
-        share(outcome.model, results.model)
-    has_heldout = results.corpus and results.corpus["kept"]["heldout"]["documents"]
-    if recipe.eval and (recipe.eval.heldout or has_heldout):
-        scoring = recipe.eval.model_copy(update={"heldout": recipe.eval.heldout or text})
-        results.eval = evaluate(results.model, scoring, out / "eval", overwrite=True)
-    elif recipe.eval:
-        say("No work was held out, so there is no score. Add more books, or give eval.heldout.")
+    if recipe.eval:
+        results.eval = evaluate(results.model, recipe.eval, out / "eval", overwrite=True)
+    if recipe.audit and (recipe.audit.cutoff or read_manifest(results.model, "model").vintage.cutoff):
+        results.audit = audit(results.model, recipe.audit, out / "audit", overwrite=True)
+    elif recipe.audit:
+        say("The model has no cutoff, so there is no audit. Give audit.cutoff.")
     if recipe.samples:
         model = LocalModel.open(results.model, settings.machine.device)
         for prompt in recipe.samples.prompts:
             results.samples.append(
                 {"prompt": prompt, "text": "".join(model.generate(prompt, recipe.samples))}
             )
+
+
+def _tune_and_talk(recipe: Recipe, data: list[Path], results: Results) -> None:
+    out, settings = results.out, recipe.finetune
+    assert settings is not None
+    say("Fine-tuning")
+    tuning = partial(finetune, out / "model", data, out / "finetune", settings, evaluation=evaluation_texts())
+    outcome = bring_up_to_date(out / "finetune", tuning, "chat", ())
+    results.finetune = outcome.model_dump()
+    if not outcome.model:
+        return
+    results.chat_model, prompts = out / "chat", settings.watch.prompts
+    model = LocalModel.open(results.chat_model, settings.machine.device)
+    replies = model.complete([conversation(prompt) for prompt in prompts], recipe.samples or Sampling(seed=0))
+    results.replies = [
+        {"prompt": prompt, "text": reply.text, "ended": reply.finish == "end"}
+        for prompt, reply in zip(prompts, replies, strict=True)
+    ]
 
 
 def _adopt(out: Path) -> None:
@@ -115,28 +162,3 @@ def _adopt(out: Path) -> None:
         raise UserError(f"{out} already holds {held}, which no recipe put there. Choose another --out.")
     out.mkdir(parents=True, exist_ok=True)
     write_manifest(out, Manifest(kind=KIND, vintage=Vintage(), settings={}, inputs={}))
-
-
-def _is_paused(run: Path) -> bool:
-    found = find_manifest(run) if run.is_dir() else None
-    return bool(found and not found.fingerprint and any(each.step for each in list_checkpoints(run)))
-
-
-@contextmanager
-def _explaining(run: Path) -> Iterator[None]:
-    try:
-        yield
-    except OutOfDateError as error:
-        raise UserError(
-            f"The run in {run} is unfinished, and since it began, {'; '.join(error.changes)}. Undo that, "
-            f"finish it as it was with `erstwhile resume {run}`, or choose another --out."
-        ) from None
-
-
-def _set_aside(out: Path, changes: list[str]) -> None:
-    """Training may have cost days, so a run that is out of date is moved, never deleted."""
-    aside = next(path for number in itertools.count(1) if not (path := out / f"train-{number}").exists())
-    say(f"The run is out of date: {'; '.join(changes)}. It is kept as {aside}.")
-    for part in ("model", "eval", "report.html"):
-        remove(out / part)
-    (out / "train").rename(aside)

@@ -26,7 +26,9 @@ MIXTURE = """
 # start = 0.7
 # shares = { main = 0.8, science = 0.2 }
 """
-_SHOWN_APART = ("train.sources", "train.stages")
+_SHOWN_APART = ("train.sources", "train.stages", "finetune.stages")
+_LEFT_OFF = ("tokenizer", "chat", "finetune")
+"""Left unnamed, the tokenizer is sized by `train` to suit its budget. The chat stages are optional."""
 
 
 def write_recipe(
@@ -57,8 +59,7 @@ def _lines(kind: type[BaseModel], prefix: str, chosen: Mapping[str, Any]) -> Ite
         yield f"{name} = {_toml(chosen[key])}" if key in chosen else f"# {name} = {_toml(default)}".rstrip()
     for name, group in groups.items():
         if prefix + name not in _SHOWN_APART:
-            # Left unnamed, the tokenizer is sized by `train` to suit its budget.
-            yield f"\n\n{'# ' * (name == 'tokenizer')}[{prefix}{name}]"
+            yield f"\n\n{'# ' * (prefix + name).startswith(_LEFT_OFF)}[{prefix}{name}]"
             yield from _lines(group, f"{prefix}{name}.", chosen)
 
 
