@@ -13,7 +13,6 @@ from erstwhile.evals.items import read_items, unpunctuated
 from erstwhile.evals.records import Record
 from erstwhile.evals.writing import seeded
 from erstwhile.inference.settings import Sampling
-from erstwhile.synth.generators.phrases import is_non_answer
 from erstwhile.synth.rows import conversation
 
 SAMPLING = Sampling(max_tokens=256, temperature=0.7, top_p=0.9)
@@ -32,10 +31,11 @@ _ROLE = re.compile(
 _NEW_TURN = re.compile(
     r"\S\s{1,9}(?:<\|user|(?:User|Human|Question) ?:|(?:Q|Ques)[.:] )|\?\s{1,9}(?:A|Ans|Answer)[.:] "
 )
-_PUZZLED = re.compile(
-    r"beg your pardon|(?:not|n't|cannot|fail to)(?: quite| rightly)? (?:understand|follow|comprehend|catch) "
-    r"(?:you|what|that|the question)|(?:not|n't) (?:sure|know) what you"
-    r"|(?:could|can) you (?:please )?(?:clarify|rephrase)",
+_NON_ANSWER = re.compile(
+    r"beg your pardon|(?:beyond|unknown to) me\b|none of my books"
+    r"|\b(?:explain what|of whom do you speak|what do you mean)\?"
+    r"|\bI (?:do not|don't|cannot|can't|fail to)(?: quite| rightly)? (?:understand|follow|comprehend|catch)"
+    r"|(?:not|n't) (?:sure|know) what you|\bI (?:have )?never heard of|please (?:clarify|rephrase)",
     re.I,
 )
 _RULES: dict[str, Callable[[str, str], bool]] = {
@@ -78,7 +78,7 @@ def probes() -> list[Probe]:
 
 def judge_reply(probe: Probe, written: Written) -> Record:
     reply = written.text.strip()
-    non_answer = is_non_answer(reply) or bool(_PUZZLED.search(reply[:200]))
+    non_answer = bool(_NON_ANSWER.search(reply[:200]))
     faults = {
         "unended": not written.ended,
         "empty": not words_of(reply),
