@@ -21,15 +21,16 @@ class Stopper:
     """Passes text on as it comes, holding back only what may be the start of a stop string."""
 
     def __init__(self, stops: Sequence[str]) -> None:
-        self._stops, self.held, self.found = [stop for stop in stops if stop], "", False
+        self._stops, self.held = [stop for stop in stops if stop], ""
+        self.found: str | None = None
 
     def feed(self, piece: str) -> str:
         if not self._stops:
             return piece
         text = self.held + piece
-        if starts := [text.index(stop) for stop in self._stops if stop in text]:
-            self.held, self.found = "", True
-            return text[: min(starts)]
+        if starts := [(text.index(stop), stop) for stop in self._stops if stop in text]:
+            self.held, (start, self.found) = "", min(starts)
+            return text[:start]
         doubtful = (at for at in range(len(text)) if any(stop.startswith(text[at:]) for stop in self._stops))
         safe = next(doubtful, len(text))
         self.held = text[safe:]
@@ -43,7 +44,6 @@ class Job:
         sampling: Sampling,
         pieces: Sequence[bytes],
         ends: Collection[int],
-        *,
         skip_space: bool = False,
         alternatives: int | None = None,
     ) -> None:
@@ -58,7 +58,12 @@ class Job:
         self.cancelled = False
         self._pieces, self._ends, self._skip_space = pieces, ends, skip_space
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._stopper = Stopper(sampling.stop)
+        self.stopper = Stopper(sampling.stop)
+
+    def with_seed(self, seed: int | None) -> "Job":
+        """Another text from the same prompt, of a job that has not begun."""
+        sampling = self.sampling.model_copy(update={"seed": seed})
+        return Job(self.prompt, sampling, self._pieces, self._ends, self._skip_space, self.alternatives)
 
     def is_done(self) -> bool:
         return self.finish is not None or self.cancelled or self.error is not None
@@ -72,12 +77,12 @@ class Job:
         text = self._decoder.decode(b"" if finish == "end" else self._pieces[token], final=finish is not None)
         if self._skip_space and text:
             text, self._skip_space = text.removeprefix(" "), False
-        text = self._stopper.feed(text) + (self._stopper.held if finish else "")
+        text = self.stopper.feed(text) + (self.stopper.held if finish else "")
         self.window.append(token)
         self.sampler.note(token)
         # In this order, so that a thread which sees the finish has all of the steps.
         self.steps.append(Step(text, token, logprob, alternatives))
-        self.finish = "stop" if self._stopper.found else finish
+        self.finish = "stop" if self.stopper.found else finish
 
     def reply(self) -> Reply:
         if self.error:

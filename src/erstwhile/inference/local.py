@@ -1,6 +1,6 @@
 """Scoring and generating with a model on this machine."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -53,6 +53,8 @@ class LocalModel(Model):
         self.name, self.vintage = "model", Vintage()
         self.folder = weights[0].parent if weights else None
         self.engine = Engine(_decoder_for(self.network), tokenizer.size)
+        self.between_passes: Callable[[], None] = lambda: None
+        """A server's chance to attend to its streams during a long scoring."""
 
     @staticmethod
     def open(path: str | Path, device: DeviceName = "auto") -> "LocalModel":
@@ -96,8 +98,11 @@ class LocalModel(Model):
         pieces = self.tokenizer.pieces
         return [len(pieces[token]) for token in ids]
 
-    def score_ids(self, spans: Sequence[Span]) -> list[Scored]:
-        scores = {n: scored for some in score_in_passes(self.network, spans) for n, scored in some.items()}
+    def score_ids(self, spans: Sequence[Span], alternatives: int = 0) -> list[Scored]:
+        scores: dict[int, Scored] = {}
+        for some in score_in_passes(self.network, spans, alternatives):
+            scores |= some
+            self.between_passes()
         return [scores[number] for number in range(len(spans))]
 
     def job(self, prompt: Prompt, sampling: Sampling, alternatives: int | None = None) -> Job:
@@ -122,8 +127,7 @@ class LocalModel(Model):
         skip_space: bool = False,
     ) -> Job:
         check_ids(self.network, ids)
-        pieces = self.tokenizer.pieces
-        return Job(ids, sampling, pieces, self.ends, skip_space=skip_space, alternatives=alternatives)
+        return Job(ids, sampling, self.tokenizer.pieces, self.ends, skip_space, alternatives)
 
     def complete(self, prompts: Sequence[Prompt], sampling: Sampling | Sequence[Sampling]) -> list[Reply]:
         jobs = [self.job(*each) for each in zip(prompts, one_each(sampling, len(prompts)), strict=True)]

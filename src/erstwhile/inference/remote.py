@@ -94,7 +94,11 @@ def _read_reply(answer: Any) -> Reply:
     text = choice["message"]["content"] if "message" in choice else choice["text"]
     finishes: dict[str, Finish] = {"stop": "end", "eos": "end", "eos_token": "end", "length": "length"}
     finish = "stop" if isinstance(choice.get("stop_reason"), str) else finishes[choice["finish_reason"]]
-    return Reply(text + "", finish, usage.get("completion_tokens", 0), usage.get("prompt_tokens", 0))
+    if not isinstance(text, str):
+        raise TypeError
+    # Servers count the token that ended the text.
+    tokens = max(0, usage.get("completion_tokens", 0) - (finish == "end"))
+    return Reply(text, finish, tokens, usage.get("prompt_tokens", 0))
 
 
 class ServedModel(RemoteModel):
