@@ -137,6 +137,7 @@ def _config_of(meta: Mapping[str, Any], stored: Mapping[str, Tensor]) -> ModelCo
         heads=shape["n_head"],
         kv_heads=shape["n_kv_head"],
         window_pattern=(pattern or "L").upper(),
+        long_window=context if pattern else None,
         residual_scalars="x0_lambdas.0" in stored,
         value_gate=gate,
         **era | {key: meta[key] for key in meta.keys() & {"logit_cap"}},
@@ -164,6 +165,6 @@ def _assemble(config: ModelConfig, stored: dict[str, Tensor], file: Path) -> Tra
 
 
 def _is_chat(meta: Mapping[str, Any]) -> bool:
-    """Only pretraining has the length of its rows at the top. GPT-1900's further pretraining names a text."""
+    """Only pretraining has the length of its rows at the top. GPT-1900's later kind names a text."""
     is_base = "max_seq_len" in meta or "data_dir" in meta.get("user_config", {})
     return bool(meta.get("chat", not is_base))

@@ -13,7 +13,7 @@ from erstwhile.corpus.readers.names import format_of, is_hidden, is_metadata
 from erstwhile.errors import UserError
 
 # Which HTTP library HTTPError comes from depends on the version of the client.
-_NETWORK_ERRORS = (vars(errors)["HTTPError"], errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled)
+NETWORK_ERRORS = (vars(errors)["HTTPError"], errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled)
 
 
 def fetch_hub(
@@ -28,7 +28,7 @@ def fetch_hub(
     """Download the files that can be read as text, or those of them that match a pattern in `include`."""
     api = HfApi(library_name="erstwhile")
     repository = repository.removeprefix("hf://").removeprefix("datasets/")
-    with _explained(repository):
+    with explained(repository):
         # One commit for all files, even if the data set changes during a long download.
         commit = api.dataset_info(repository, revision=revision).sha
         tree = api.list_repo_tree(repository, recursive=True, revision=commit, repo_type="dataset")
@@ -48,7 +48,7 @@ def fetch_hub(
     paths = [path for path in readable if is_metadata(path)] + spread(chosen, limit)
 
     def save(download: Download) -> None:
-        with _explained(repository):
+        with explained(repository):
             api.hf_hub_download(
                 repository, download.address, repo_type="dataset", revision=commit, local_dir=out
             )
@@ -57,7 +57,7 @@ def fetch_hub(
 
 
 @contextmanager
-def _explained(repository: str) -> Iterator[None]:
+def explained(repository: str) -> Iterator[None]:
     try:
         yield
     except errors.GatedRepoError:
@@ -71,7 +71,7 @@ def _explained(repository: str) -> Iterator[None]:
             f"There is no data set {repository}. Check its OWNER/NAME, "
             "or run `hf auth login` if it is private."
         ) from None
-    except _NETWORK_ERRORS as error:
+    except NETWORK_ERRORS as error:
         raise UserError(
             f"The hub gave no usable answer for {repository} ({type(error).__name__}). Check the connection, "
             "then run the command again; finished files are kept."

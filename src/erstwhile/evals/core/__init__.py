@@ -1,0 +1,1 @@
+"""CORE, Vintage CORE and ChatCORE."""

@@ -1,0 +1,1 @@
+"""Vintage CORE for any cutoff."""
