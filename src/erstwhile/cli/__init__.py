@@ -8,10 +8,12 @@ import sys
 
 from erstwhile.cli import (
     chat_data,
+    core,
     corpus,
     era,
     evals,
     explore,
+    export,
     fetch,
     finetune,
     models,
@@ -37,6 +39,8 @@ app.add_typer(synth.app, name="synth")
 app.add_typer(finetune.app)
 app.add_typer(models.app)
 app.add_typer(evals.app)
+app.add_typer(core.app, name="core")
+app.add_typer(export.app)
 
 
 def main() -> None:

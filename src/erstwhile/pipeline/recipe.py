@@ -7,7 +7,9 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from erstwhile.corpus.settings import CorpusSettings
+from erstwhile.evals.core.settings import CoreSettings
 from erstwhile.evals.settings import AuditSettings, EvalSettings
+from erstwhile.export.settings import ExportSettings
 from erstwhile.inference.settings import Sampling
 from erstwhile.settings import Settings, resolve
 from erstwhile.synth.settings import ChatSettings
@@ -35,9 +37,11 @@ class Recipe(Settings):
     train: TrainSettings | None = None
     eval: EvalSettings | None = None
     audit: AuditSettings | None = None
+    core: CoreSettings | None = None
     samples: SampleSettings | None = None
     chat: ChatSettings | None = None
     finetune: FinetuneSettings | None = None
+    export: ExportSettings | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -63,6 +67,8 @@ class Recipe(Settings):
             )
         if (self.eval or self.audit or self.samples) and not self.train:
             raise ValueError("[eval], [audit] and [samples] need a model. Add [train], with a budget.")
+        if (self.core or self.export) and not self.train:
+            raise ValueError("[core] and [export] need a model. Add [train], with a budget.")
         if self.finetune and not (self.train and (self.chat or self.finetune.data)):
             raise ValueError(
                 "[finetune] needs a model and chat data. Add [train], and [chat] or finetune.data."

@@ -19,8 +19,12 @@ from erstwhile.errors import UserError, require_path
 from erstwhile.evals.audit.auditing import audit
 from erstwhile.evals.audit.report import describe_audit
 from erstwhile.evals.card import describe_scores
+from erstwhile.evals.core.catalogue import choose_tasks
+from erstwhile.evals.core.scoring import score_core
+from erstwhile.evals.core.summary import describe_core
 from erstwhile.evals.evaluate import evaluate
 from erstwhile.evals.items import evaluation_texts
+from erstwhile.export.exporting import describe_export, export_all
 from erstwhile.inference.local import LocalModel
 from erstwhile.inference.settings import Sampling
 from erstwhile.pipeline.builtin import local_sources
@@ -42,9 +46,11 @@ PARTS = (
     "model",
     "eval",
     "audit",
+    "core",
     "chat-data",
     "finetune",
     "chat",
+    "export",
     "report.html",
 )
 
@@ -56,6 +62,8 @@ class Results:
     train: dict[str, Any] | None = None
     eval: dict[str, Any] | None = None
     audit: dict[str, Any] | None = None
+    core: dict[str, Any] | None = None
+    exports: list[dict[str, Any]] = field(default_factory=list)
     samples: list[dict[str, str]] = field(default_factory=list)
     finetune: dict[str, Any] | None = None
     replies: list[dict[str, Any]] = field(default_factory=list)
@@ -68,9 +76,11 @@ class Results:
         parts += [sample["prompt"] + sample["text"] for sample in self.samples]
         parts += [describe_scores(self.eval)] if self.eval else []
         parts += [describe_audit(self.audit)] if self.audit else []
+        parts += [describe_core(self.core)] if self.core else []
         parts += [
             f"> {each['prompt']}\n{each['text']}{'' if each['ended'] else ' [...]'}" for each in self.replies
         ]
+        parts += map(describe_export, self.exports)
         parts += [f"Talk to it with: erstwhile chat {self.chat_model}"] if self.chat_model else []
         model = f"The {'base ' * bool(self.chat_model)}model is in {self.model}. " if self.model else ""
         return "\n\n".join([*parts, f"{model}The report is {self.report}."])
@@ -79,6 +89,8 @@ class Results:
 def run_recipe(recipe: Recipe, out: Path, *, workers: int | None = None) -> Results:
     for path in recipe.finetune.data if recipe.finetune else ():
         require_path(path, "Check finetune.data.")
+    if recipe.core:
+        choose_tasks(recipe.core, recipe.core.run_code)  # A mistake here must not wait for training.
     _adopt(out)
     results, text, tokenizer = Results(out), recipe.text or out / "corpus", None
     # A stale corpus or tokenizer can be made again, so it is replaced, unless a paused run stands on it.
@@ -106,6 +118,8 @@ def run_recipe(recipe: Recipe, out: Path, *, workers: int | None = None) -> Resu
     if recipe.finetune and results.model:
         with explaining(out / "finetune"):
             _tune_and_talk(recipe, data, results)
+    if recipe.export and (last := results.chat_model if recipe.finetune else results.model):
+        results.exports = export_all(last, out / "export", recipe.export)
     results.report = write_report(recipe, results)
     return results
 
@@ -114,7 +128,7 @@ def _train_and_test(recipe: Recipe, text: Path, tokenizer: Path | None, results:
     out, settings = results.out, recipe.train
     assert settings is not None
     training = partial(train, text, out / "train", settings, tokenizer=tokenizer)
-    outcome = bring_up_to_date(out / "train", training, "model", ("eval", "audit", "chat"))
+    outcome = bring_up_to_date(out / "train", training, "model", ("eval", "audit", "core", "chat", "export"))
     results.train = outcome.model_dump()
     if not outcome.model:
         return
@@ -125,6 +139,8 @@ def _train_and_test(recipe: Recipe, text: Path, tokenizer: Path | None, results:
         results.audit = audit(results.model, recipe.audit, out / "audit", overwrite=True)
     elif recipe.audit:
         say("The model has no cutoff, so there is no audit. Give audit.cutoff.")
+    if recipe.core:
+        results.core = score_core(results.model, recipe.core, out / "core", overwrite=True)
     if recipe.samples:
         model = LocalModel.open(results.model, settings.machine.device)
         for prompt in recipe.samples.prompts:
@@ -138,7 +154,7 @@ def _tune_and_talk(recipe: Recipe, data: list[Path], results: Results) -> None:
     assert settings is not None
     say("Fine-tuning")
     tuning = partial(finetune, out / "model", data, out / "finetune", settings, evaluation=evaluation_texts())
-    outcome = bring_up_to_date(out / "finetune", tuning, "chat", ())
+    outcome = bring_up_to_date(out / "finetune", tuning, "chat", ("export",))
     results.finetune = outcome.model_dump()
     if not outcome.model:
         return

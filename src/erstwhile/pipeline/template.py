@@ -27,8 +27,8 @@ MIXTURE = """
 # shares = { main = 0.8, science = 0.2 }
 """
 _SHOWN_APART = ("train.sources", "train.stages", "finetune.stages")
-_LEFT_OFF = ("tokenizer", "chat", "finetune")
-"""Left unnamed, the tokenizer is sized by `train` to suit its budget. The chat stages are optional."""
+_LEFT_OFF = ("tokenizer", "core", "chat", "finetune", "export")
+"""Left unnamed, the tokenizer is sized by `train` to suit its budget. The other stages are optional."""
 
 
 def write_recipe(
