@@ -68,11 +68,11 @@ def chat(
     device: Device = "auto",
 ) -> None:
     """Converse with a model. A base model continues what you type."""
-    from erstwhile.inference.opening import open_model
+    from erstwhile.inference.opening import for_conversation, open_model
     from erstwhile.serve.terminal import chat
 
     sampling = _sampling(context)
-    chat(open_model(model, device), sampling, system)
+    chat(open_model(for_conversation(model), device), sampling, system)
 
 
 @app.command()

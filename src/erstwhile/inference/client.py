@@ -80,5 +80,8 @@ def reporting(address: str) -> Iterator[None]:
     except openai.APIError as error:
         said = error.body.get("message") if isinstance(error.body, dict) else None
         status = f" with status {error.status_code}" if isinstance(error, openai.APIStatusError) else ""
-        cause = str(said or error)[:300].rstrip(".")
+        cause = str(said or error)
+        for key in filter(None, map(os.environ.get, (KEY_VARIABLE, "OPENAI_API_KEY"))):
+            cause = cause.replace(key, "[the key]")
+        cause = cause[:300].rstrip(".")
         raise RequestFailed(f"{address} failed{status}: {cause}. Mend that, and run this again.") from error

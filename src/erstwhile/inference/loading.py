@@ -52,7 +52,9 @@ def load(model: str | Path, device: DeviceName = "auto") -> LocalModel:
     path, chosen = locate(model), choose_device(device)
     opened = _load_checkpoint(path, chosen) if nanochat.is_checkpoint(path) else _load_folder(path, chosen)
     given = Path(model).expanduser().resolve()
-    opened.name = (given.parent if given.name == "model" else given).name if given.exists() else str(model)
+    opened.name = (
+        (given.parent if given.name in ("model", "chat") else given).name if given.exists() else str(model)
+    )
     return opened
 
 

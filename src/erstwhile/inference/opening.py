@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from erstwhile.model.device import DeviceName
 
 
+def for_conversation(model: str | Path) -> str | Path:
+    """A recipe's folder holds a base model, and may hold a chat model beside it."""
+    tuned = Path(model, "chat")
+    return tuned if (tuned / "config.json").is_file() else model
+
+
 def open_model(model: str | Path, device: "DeviceName" = "auto") -> Model:
     """A run or model folder, a hub name, a nanochat checkpoint, or an OpenAI-compatible address."""
     if is_address(str(model)):

@@ -9,6 +9,7 @@ import uvicorn
 
 from erstwhile.errors import UserError
 from erstwhile.inference.client import KEY_VARIABLE
+from erstwhile.inference.opening import for_conversation
 from erstwhile.progress import say
 from erstwhile.serve.guard import is_loopback
 from erstwhile.serve.settings import ServeSettings
@@ -41,7 +42,7 @@ class Server:
             from erstwhile.corpus.explore.search import Search
 
             search = Search(settings.corpus)
-        self.model = load(model, settings.device)
+        self.model = load(for_conversation(model), settings.device)
         return uvicorn.Config(
             build_app(self.model, settings, key, search),
             log_level="error",
