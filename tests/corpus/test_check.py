@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pyarrow as pa
@@ -5,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from erstwhile.corpus.check import check_file
+from erstwhile.corpus.readers.settings import ReadSettings
 from erstwhile.era.settings import EraSettings
 from erstwhile.errors import UserError
 
@@ -76,3 +78,22 @@ def test_the_command_gives_lines_of_a_text(tmp_path, erstwhile):
     assert "book.txt:6: the year 1956" in done.stdout
     result = json.loads(erstwhile("check", tmp_path / "book.txt", "--cutoff", 1956, "--json").stdout)
     assert (result["items"], result["findings"]) == (1, [])
+
+
+def test_compressed_chat_files_are_read_alone_and_in_folders(tmp_path):
+    write_lines(plain := tmp_path / "chat.jsonl")
+    (tmp_path / "chat.jsonl.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    plain.unlink()
+    for path, place in ((tmp_path / "chat.jsonl.gz", "line 2"), (tmp_path, "chat.jsonl.gz, line 2")):
+        (found,) = check_file(path, 1899).findings
+        assert found.place.endswith(place)
+        assert found.field == "messages[1].content"
+
+
+def test_the_settings_for_reading_count(tmp_path, erstwhile):
+    (path := tmp_path / "pairs.csv").write_text(f'body,note\n"Да. {OLD}",{LATER}\n', encoding="cp1251")
+    settings = ["--set", "read.encoding=cp1251", "--set", "read.columns.text=Body"]
+    erstwhile("check", path, "--cutoff", 1899, "--strict", "--out", tmp_path / "kept.jsonl", *settings)
+    assert json.loads((tmp_path / "kept.jsonl").read_bytes())["body"].startswith("Да")
+    with pytest.raises(UserError, match="no 'story' column"):
+        check_file(path, 1899, read=ReadSettings(columns={"text": "story"}))

@@ -15,7 +15,7 @@ from erstwhile.synth.screening import Judged
 from erstwhile.synth.settings import ChatSettings, MergeSettings
 
 _CASTING = re.compile(
-    r"(?i:\brole[- ]?play|\b(?:in|break|breaking|out of) character\b(?! and| or| from| with| to)"
+    r"(?i:\brole[- ]?play|\b(?:(?:stay|remain|keep|answer|reply|respond)\w* in|break\w*) character\b"
     r"|\{\{(?:char|user)\}\}"
     r"|\b(?:pretend|imagine)(?: that)? you(?: are|'re|’re| were)\b"
     r"|(?:^|[.?!] |you to |you will |please )(?:pretend to be|act as)\b"

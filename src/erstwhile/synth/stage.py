@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from erstwhile.artifacts import Manifest
+from erstwhile.artifacts import Manifest, find_manifest, fingerprint_file
 from erstwhile.corpus.store import Corpus
+from erstwhile.errors import UserError
 from erstwhile.synth.extract.extraction import extract
 from erstwhile.synth.generators.generation import generate
 from erstwhile.synth.merging import merge
@@ -20,6 +21,12 @@ def build_chat_data(
     workers: int | None = None,
 ) -> list[Path]:
     """Bring the files in the folder `out` up to date, and return those that hold rows."""
+    for path in out.glob("*.jsonl"):
+        if (earlier := find_manifest(path)) and earlier.fingerprint != fingerprint_file(path):
+            raise UserError(
+                f"{path} has been edited, and the recipe would replace it. "
+                "Move it elsewhere and name it in chat.imports, or delete it."
+            )
     items = list(evaluation)
     made: dict[Path, Manifest] = {}
     for kind in ("qa", "dialogue"):

@@ -28,6 +28,14 @@ _LIST_ITEM = re.compile(
     r"[_*(]*(?:\d{1,2}(?:st|d|nd|rd|th)?|[a-z]|[IVX]+|First|Second|Third|Fourth|Fifth)(?:ly)?[.),]"
 )
 _CORRESPONDENT = re.compile(r"\?|\b(?:I|[Mm]y|[Pp]lease|[Kk]indly)\b")
+_ITALIC = re.compile(r"([_*=]{1,2})([^_*=]{8,})\1[.?]?(?=\s|$)")
+_UNPOINTED = re.compile(
+    r"(?:What|Which|Who|Where|Why|How|When) (?:is|are|was|were|do|does|did|many) [^\n.?]{1,120}\.(?=\n|$)"
+)
+_METHOD = re.compile(r"\b(?:[Hh]ow|[Rr]ule|method|process)\b")
+_FURTHER = re.compile(
+    r"\W*(?:\w\) )?(?:Give|Name|Illustrate|Explain|Define|State|Describe|Tell|Mention|Locate)\b"
+)
 _NUMBERED = re.compile(r"\(?(\d{1,4})[.)] ")
 
 
@@ -117,12 +125,7 @@ def _parts(body: str, entry: Entry, initials: bool) -> Parts:
     ]
     mark = min(filter(None, marks), key=re.Match.start, default=None)
     asked = _asked(body[:LONGEST_QUESTION])
-    # A mark far below belongs to another question, or ends a worked solution.
-    if (
-        mark
-        and not _is_solved(body[asked : mark.start()], asked)
-        and (body.count("\n\n", 0, mark.start()) <= 1 or introduces(body[: body.find("\n")]) or not asked)
-    ):
+    if mark and _belongs(mark, body, asked):
         question, answer = body[: mark.start()], body[mark.end() :].removeprefix(f"{entry.number}. ")
         if entry.number == 1 and re.search(r"\s2\. ", answer):
             answer = body[mark.end() :]
@@ -131,59 +134,39 @@ def _parts(body: str, entry: Entry, initials: bool) -> Parts:
     return Parts(body[:asked], body[late.end() if late else asked :], False)
 
 
-def _is_solved(between: str, asked: int) -> bool:
-    return (
-        bool(asked)
-        and len(between) > 150
-        and not between.rstrip(CLOSERS + "\n").endswith("?")
-        and "=" in between
-    )
+def _belongs(mark: re.Match[str], body: str, asked: int) -> bool:
+    """A mark far below the question is another question's, or closes a worked solution."""
+    between = body[asked : mark.start()].rstrip(CLOSERS + "\n")
+    if asked and len(between) > 150 and "=" in between and not between.endswith("?"):
+        return False
+    return not asked or body.count("\n\n", 0, mark.start()) <= 1 or introduces(body.partition("\n")[0])
 
 
 def _asked(body: str) -> int:
     """Where the question ends: after a few sentences that set the scene, and all that ask."""
     body = body.partition("\n\n")[0]
-    if emphasised := re.match(r"([_*=]{1,2})([^_*=]{8,})\1[.?]?(?=\s|$)", body):
-        inner = emphasised[2]
-        if "?" in emphasised[0] or (
-            is_finished(inner) and (bids(inner) or body[emphasised.end() :][:1] in "\n")
-        ):
-            return emphasised.end()
+    if italic := _ITALIC.match(body):
+        has_its_line = body[italic.end() : italic.end() + 1] in "\n"
+        if "?" in italic[0] or (is_finished(italic[2]) and (bids(italic[2]) or has_its_line)):
+            return italic.end()
+    if unpointed := _UNPOINTED.match(body):
+        return unpointed.end()
     end = 0
     for number, (start, stop) in enumerate(pairwise([0, *sentence_ends(body)])):
         sentence = body[start:stop]
-        new_line = start and sentence.lstrip(" ").startswith("\n")
-        # A question mark inside a quotation, or an order on the next line, is the answer's.
-        quoted = (
-            sentence.rstrip(EMPHASIS)[-1] in "\"”’'" and not opens_question(sentence) and not bids(sentence)
-        )
-        question = sentence.rstrip(CLOSERS).endswith("?") and not (end and quoted)
-        order = bids(sentence) and not (
-            end and (new_line or stop == len(body) == len(body.rstrip())) and _is_rule(body, end)
-        )
-        unpointed = (
-            not number
-            and opens_question(sentence)
-            and body[stop : stop + 1] in "\n"
-            and len(sentence) < 120
-            and _inverted(sentence)
-        )
-        if re.search(r":(?:—|--)?\s*\n", sentence) and not question:
-            return end
-        if question or order or unpointed:
+        if _goes_on_asking(body[:end], sentence):
             end = stop
-        elif end or new_line or number >= 3:
+        elif end or number >= 3 or sentence.lstrip(" ").startswith("\n"):
             break
     return end
 
 
-def _is_rule(body: str, end: int) -> bool:
-    """Whether the question so far asks how a thing is done, which is answered with orders."""
-    return bool(re.search(r"\b(?:[Hh]ow|[Rr]ule|method|process)\b", body[:end]))
-
-
-def _inverted(sentence: str) -> bool:
-    """A question that the printer closed with a full stop."""
-    return bool(
-        re.match(r"(?:What|Which|Who|Where|Why|How|When) (?:is|are|was|were|do|does|did|many)\b", sentence)
-    )
+def _goes_on_asking(so_far: str, sentence: str) -> bool:
+    if sentence.rstrip(CLOSERS).endswith("?"):
+        quoted = sentence.rstrip(EMPHASIS)[-1] != "?" and not opens_question(sentence) and not bids(sentence)
+        return not (so_far and quoted)
+    # Where an example follows on a line of its own, nothing shows where the answer begins.
+    if re.search(r":(?:—|--)?\s*\n", sentence):
+        return False
+    # "How do we find the rate? Divide the interest by..."
+    return bids(sentence) and not (_METHOD.search(so_far) and not _FURTHER.match(sentence))

@@ -31,9 +31,10 @@ _POINTING = re.compile(
     r"|\w+[- ](?:mentioned|named)(?<!following-named)|already|next|above|each(?=[.?]| of these)|both(?=[.?])"
     r"|so(?=\?)"
     r"|that(?=[.?]| (?:time|day|year|place|country|city|battle|war|purpose|case|name)\b))\b"
-    r"|^what (?:is|are) the \w+ called\?|^(?:and|but|then|also|if (?:so|not))\b|,? then[,?]",
+    r"|^what (?:is|are) the \w+ called\?|,? then[,?]",
     re.IGNORECASE,
 )
+_GOES_ON = re.compile(r"(?:And|But|Then|Also|If (?:so|not|this|that))\b")
 _FUNCTION = frozenset(
     "a an the of in on at to for by from with into upon and or not is are was were be been do does did has "
     "have "
@@ -68,8 +69,10 @@ def is_dependent(question: str) -> bool:
     """Only its first sentence counts, and a pronoun only if nothing before it could be what it stands for."""
     first = re.split(r"(?<=[a-z]{3}[.?]) |\?", question, maxsplit=1)[0] + "?"
     unquoted = re.sub(r"\"[^\"]*\"|“[^”]*”", "Quoted", first)
-    if not _subjects(unquoted) or len(_subjects(unquoted)) > 9:
-        return not _subjects(unquoted)
+    if not _subjects(unquoted) or _GOES_ON.match(unquoted):
+        return True
+    if len(_subjects(unquoted)) > 9:
+        return False
     pointing = _POINTING.search(unquoted)
     if (
         pointing

@@ -18,7 +18,8 @@ _SPEAKER = re.compile(
     r"|(?P<capitals>[A-Z]{2,}(?:\.? [A-Z]+){0,2})(?:[.:]\s|[.:]?$)"
 )
 _NO_SPEAKER = re.compile(
-    r"(?i:act|scene|chap|book|part|note|fig|sec|ans|ques|lesson|plate|table|art)|[IVXLC]+$"
+    r"(?i:act|scene|chap(?:ter)?|book|part|note|fig|sec(?:tion)?|lesson|letter|plate|table|art(?:icle)?|rule"
+    r"|ans(?:wer)?|ques(?:tion)?|example|prop(?:osition)?|exp(?:eriment)?)\b|[IVXLC]+$"
 )
 _DIRECTION = re.compile(r"\[[^\[\]]*\]?|\(_[^()]*_\.?\)|_\([^()]*\)_")
 _MOVES = re.compile(r"\W*(?:Enter|Re-enter|Exit|Exeunt)\b", re.IGNORECASE)
@@ -31,6 +32,7 @@ _PERSON = r"(?:(?:Mrs?|Dr)\.? )?[A-Z][a-z]+(?: [A-Z][a-z]+)?"
 _ATTRIBUTION = re.compile(
     rf"(?:{_SAID}) (I\b|{_PERSON})|\b(I|(?!S?[Hh]e |The[yn]? |And |But ){_PERSON}) (?:{_SAID})"
 )
+_SAYS = re.compile(rf"[\"”’'] (?:\w+\.? ){{0,3}}(?:{_SAID}|says)\b")
 _UNSPOKEN = re.compile(r"\b(?:thought|wrote|ran|read|to (?:him|her|my)self)\b")
 _LONGEST_NARRATION = 200
 """A paragraph with more narration than this may hold two speakers, or a lapse of time."""
@@ -55,16 +57,15 @@ def _speeches(text: str) -> Iterator[_Turn | None]:
     names = [
         found and (found["bold"] or found["italic"] or found["capitals"]).strip(".: ") for _, found in lines
     ]
-    cast = {
-        name for name, count in Counter(names).items() if name and not _NO_SPEAKER.match(name) and count > 1
-    }
-    cast |= {
-        name
-        for name, (_, found) in zip(names, lines, strict=True)
-        if name and found and found["bold"] and cast
-    }
+    counts = Counter(name for name in names if name and not _NO_SPEAKER.match(name))
+    regulars = {name: count for name, count in counts.items() if count > 1}
+    # A dictionary's headwords look like speakers, but do not come back.
+    if len(regulars) < 2 or sum(regulars.values()) < max(0.7 * counts.total(), 0.05 * len(lines)):
+        return
+    bold = {name for name, (_, found) in zip(names, lines, strict=True) if found and found["bold"]}
+    cast = regulars.keys() | (bold & counts.keys())
     turn = None
-    for (line, found), name in zip(lines, names, strict=True) if len(cast) > 1 else ():
+    for (line, found), name in zip(lines, names, strict=True):
         if name and found and name in cast:
             yield from filter(None, [turn])
             turn = _Turn(name.lower(), _undirected(text, line.start() + found.end(), line.end()))
@@ -85,6 +86,9 @@ def _quoted(paragraphs: list[tuple[int, str]]) -> Iterator[_Turn | None]:
     """A novel's speeches: a paragraph for each speaker, in the quotation marks that the book favours."""
     openings = Counter(paragraph[0] for _, paragraph in paragraphs)
     opener, closer = max(_MARKS, key=lambda marks: openings[marks[0]])
+    spoken = [paragraph for _, paragraph in paragraphs if paragraph[0] == opener]
+    if 10 * sum(bool(_SAYS.search(paragraph)) for paragraph in spoken) <= len(spoken):
+        return  # Its quotations are from books, not from speakers.
     # An apostrophe looks like a closing mark, but only the mark follows punctuation.
     speech = re.compile(
         rf"(?:^|(?<=[,.:;?!] )|(?<=[—-])){opener}(?=\S)(.+?)(?:(?<=[,.;:?!—_-]){closer}(?!\w)|(?P<open>\Z))",
@@ -96,6 +100,7 @@ def _quoted(paragraphs: list[tuple[int, str]]) -> Iterator[_Turn | None]:
         narration = speech.sub(" ", paragraph) if found else ""
         speakers = {first or second for first, second in _ATTRIBUTION.findall(narration)}
         unbalanced = opener not in "'‘" and any(opener in each[1] or closer in each[1] for each in found)
+        unbalanced |= any(_SAYS.search(each[1]) for each in found)
         if (
             not found
             or unbalanced

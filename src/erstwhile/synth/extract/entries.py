@@ -21,18 +21,26 @@ _SKIPPED = 3
 _LONGEST_SUBLIST = 40
 
 _Q = r"[_*=]*(?:Q|Qu|Q(?i:ues|uest|uestion))"
+_STOP_LOST = r"(?=[ ]_?(?:Wh[a-z]+|How|Name|Define|Give|Describe|Have)\b)"
 _MARK = re.compile(
-    r"\n[^\S\n]*(?:[A-Z][\w ,]{2,40}\.?(?:—|--) ?(?=\(?\d))?(?P<mark>[_*=†§#]{0,3} ?(?:"
-    rf"(?:(?P<before>\d{{1,4}})[.)]? )?(?P<asked>{_Q})(?:\.?[_*=]* ?(?P<after>\d{{1,4}})[.:)]"
-    r"|[_*=]*[.:](?! ?[A-Z]\.)|(?=—|--))"
-    r"|(?:(?:A|A(?i:ns|nswer))\.? ?|No\. )?(?P<open>\()?(?P<number>\d{1,4})(?P<close>\.?\)|\.(?!\d))"
-    r")(?:[_*=]+(?=\s|—|--))?(?:\s?(?:—|--))?\s*)(?=\S)"
+    rf"""\n[^\S\n]*
+    (?:[A-Z][\w ,]{{2,40}}\.?(?:—|--)[ ]?(?=\(?\d))?                  # Geography.—(1)
+    (?P<mark>[_*=†§\#]{{0,3}}[ ]?
+        (?:(?:(?P<before>\d{{1,4}})[.)]?[ ]?)?(?P<asked>{_Q})          # 7. Q.
+            (?:\.?[_*=]*[ ]?(?:(?P<after>\d{{1,4}})|[IVXLC]+(?=\.[ ]))[.:)]  # Q. 7.
+            | [_*=]*[.:](?![ ]?[A-Z]\.)                               # Q., but not Q. E. D.
+            | (?=—|--))
+        | (?:(?:A|A(?i:ns|nswer))\.?[ ]?|No\.[ ])?                    # Ans. 7.
+            (?P<open>\()?(?P<number>\d{{1,4}})(?P<close>\.?\)|\.(?!\d)|{_STOP_LOST}))  # 7. or (7) or 7)
+        (?:[_*=]+(?=\s|—|--))?(?:\s?(?:—|--))?\s*
+    )(?=\S)""",
+    re.VERBOSE,
 )
 _AFTER_SENTENCE = r"(?:(?<=[.?!\"”’)_*=:] )|(?<=[.?!]  ))"
 _RUN_IN_Q = re.compile(
     rf"{_AFTER_SENTENCE}\*?(?:(\d{{1,4}})\.? )?{_Q}(?:\.? ?(\d{{1,4}}))?[.:][_*=]*(?: |—|--)(?![A-Z]\.)"
 )
-_RUN_IN_NUMBER = re.compile(rf"(?:{_AFTER_SENTENCE}|(?<=; ))(\()?(\d{{1,4}})(\.?\)|\.) (?=\S)")
+_RUN_IN_NUMBER = re.compile(rf"(?:{_AFTER_SENTENCE}|(?<=; ))(\()?(\d{{1,4}})(\.?\)|\.|{_STOP_LOST}) (?=\S)")
 
 
 @dataclass(slots=True)
@@ -53,9 +61,8 @@ def marked_runs(text: str) -> list[Run]:
     """Runs of rising numbers, or of Q. marks. A list within an entry stays part of that entry."""
     marks = list(_marks(text))
     runs: list[Run] = []
-    for mark, following in pairwise([*marks, None]):
-        assert mark is not None
-        if (home := _home(text, runs, mark, following)) is None:
+    for place, mark in enumerate(marks):
+        if (home := _home(text, runs, mark, marks[place + 1 : place + _LONGEST_SUBLIST])) is None:
             runs.append([mark])
         else:
             del runs[home + 1 :]
@@ -95,7 +102,7 @@ def _marks(text: str) -> Iterator[Entry]:
 
 def _entry(found: re.Match[str]) -> Entry:
     number = found["number"] or found["before"] or found["after"]
-    style = ASKED if found["asked"] else (found["open"] or "") + found["close"][-1]
+    style = ASKED if found["asked"] else (found["open"] or "") + (found["close"][-1:] or ".")
     return Entry(int(number) if number else None, style, found.start("mark") - 1, found.end() - 1, 0)
 
 
@@ -109,7 +116,7 @@ def _run_in(text: str, mark: Entry, following: Entry | None) -> Entry | None:
         return None
     listed = 0
     for found in _RUN_IN_NUMBER.finditer(text, mark.body, mark.end):
-        number, style = int(found[2]), (found[1] or "") + found[3][-1]
+        number, style = int(found[2]), (found[1] or "") + (found[3][-1:] or ".")
         if number == listed + 1 and (listed or number == 1):
             listed = number
         elif style == mark.style and 0 < number - mark.number <= 2 and number != taken:
@@ -117,8 +124,9 @@ def _run_in(text: str, mark: Entry, following: Entry | None) -> Entry | None:
     return None
 
 
-def _home(text: str, runs: list[Run], mark: Entry, following: Entry | None) -> int | None:
+def _home(text: str, runs: list[Run], mark: Entry, ahead: list[Entry]) -> int | None:
     """Which of the latest runs a mark continues. Those after that one were lists inside an entry."""
+    following = ahead[0] if ahead else None
     steps = {}
     for place in range(len(runs) - 1, max(-1, len(runs) - 8), -1):
         last = runs[place][-1]
@@ -129,12 +137,8 @@ def _home(text: str, runs: list[Run], mark: Entry, following: Entry | None) -> i
     homes = [place for place, step in steps.items() if step and step <= _SKIPPED]
     top = len(runs) - 1
     if len(homes) > 1 and homes[0] == top and steps[homes[1]] == 1:
-        outer, inner = runs[homes[1]][-1], runs[top][-1]
-        resumes_asking = is_asking(text, mark) and is_asking(text, outer) and not is_asking(text, inner)
-        listed = introduces(text[outer.body : outer.end]) and not (
-            following and following.number == mark.number
-        )
-        if not _is_headed(text, runs[homes[1] + 1][0]) and (resumes_asking or listed):
+        outer = runs[homes[1]][-1]
+        if not _is_headed(text, runs[homes[1] + 1][0]) and _leaves_list(text, outer, runs[top], mark, ahead):
             return homes[1]
     for place in homes:
         if (
@@ -146,6 +150,15 @@ def _home(text: str, runs: list[Run], mark: Entry, following: Entry | None) -> i
             return place
     is_sure = following and mark.number is not None and following.number == mark.number + 1
     return top if steps.get(top) and is_sure else None
+
+
+def _leaves_list(text: str, outer: Entry, inner: Run, mark: Entry, ahead: list[Entry]) -> bool:
+    """Whether a number that could continue either a list or the run around it belongs to the run."""
+    if is_asking(text, outer):
+        return is_asking(text, mark) and not is_asking(text, inner[-1])
+    rising = enumerate(ahead, (mark.number or 0) + 1)
+    comes_again = next((later.number for due, later in rising if later.number != due), None) == mark.number
+    return introduces(text[outer.body : outer.end]) and len(inner) > 1 and not comes_again
 
 
 def _step(last: Entry, mark: Entry, following: Entry | None) -> int:

@@ -37,9 +37,10 @@ def keyed_pairs(text: str, runs: Sequence[Run]) -> Iterator[list[Pair]]:
         return
     lists = [_listed(text, run) for run in runs]
     counts = Counter(stem for each in lists for stems in each.stems.values() for stem in stems)
-    total = sum(len(each.stems) for each in lists) + 20
+    total = sum(len(each.stems) for each in lists) + 200
     weights = {stem: max(0.0, log(total / count) - 2) for stem, count in counts.items()}
-    announced = [found.start() for found in _ANNOUNCED.finditer(text)]
+    marked = [each.start - 1 for each in lists if re.match(r"A(?i:ns|\.)", text[each.start : each.start + 3])]
+    announced = sorted(marked + [found.start() for found in _ANNOUNCED.finditer(text)])
     asked = [each.start for each, asks in zip(lists, asking, strict=True) if asks and len(each.entries) > 3]
     free = {place for place, asks in enumerate(asking) if not asks}
     for place in (place for place, asks in enumerate(asking) if asks):
@@ -126,10 +127,14 @@ def _pairs(
         for shift in (-1, 0, 1)
     }
 
-    def has_slipped(number: int) -> bool:
-        near = range(number - WINDOW, number + WINDOW + 1)
+    def is_slipped(near: range) -> bool:
         before, level, after = (sum(agreement[shift].get(n, 0) for n in near) for shift in (-1, 0, 1))
-        return max(before, after) > 2 * level + 8
+        return max(before, after) > 2 * level + 14
+
+    def has_slipped(n: int) -> bool:
+        sides = range(n - WINDOW, n + 1), range(n, n + WINDOW + 1)
+        is_sure = agreement[0][n] > max(agreement[-1][n], agreement[1][n]) + 2
+        return not is_sure and any(map(is_slipped, sides))
 
     pairs = []
     for number, entry in questions.entries.items():

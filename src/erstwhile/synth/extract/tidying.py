@@ -39,6 +39,11 @@ class Tidier:
         if self._counts[head + tail] >= max(1, self._counts[f"{head}-{tail}"]):
             return found[1] + tail
         compound = all(len(part) > 2 and zipf_frequency(part, "en") > _COMMON + 0.7 for part in (head, tail))
-        if not compound and self._counts[f"{head}-{tail}"] < 3 and zipf_frequency(head + tail, "en"):
+        if (
+            not compound
+            and head != "to"
+            and self._counts[f"{head}-{tail}"] < 3
+            and zipf_frequency(head + tail, "en")
+        ):
             return found[1] + tail
         return found[0] if tail in ("and", "or") else f"{found[1]}-{tail}"
