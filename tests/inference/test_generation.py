@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -58,6 +59,11 @@ def test_a_seed_fixes_the_text_whatever_shares_its_batch(model):
     assert [reply.text for reply in model.complete([PROMPT] * 6, samplings)] == alone
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(lambda sampling: "".join(model.generate(PROMPT, sampling)), samplings)) == alone
+
+
+def test_writing_keeps_to_the_threads_that_it_was_given(model):
+    write(model, max_tokens=3)
+    assert torch.get_num_threads() == min(int(os.environ["OMP_NUM_THREADS"]), os.cpu_count())
 
 
 def test_prompt_and_text_may_be_longer_than_the_context(model):

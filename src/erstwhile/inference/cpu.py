@@ -56,7 +56,11 @@ class CpuDecoder(CachedDecoder):
         import numba
 
         with _ONE_AT_A_TIME:
-            numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
+            threads = torch.get_num_threads()
+            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+            if torch.get_num_threads() != threads:
+                # They share OpenMP, and as Numba starts it asks that for every core.
+                torch.set_num_threads(threads)
             return torch.from_numpy(self._logits(texts))
 
     def _logits(self, texts: Texts) -> np.ndarray:
