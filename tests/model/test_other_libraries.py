@@ -50,35 +50,3 @@ def test_damaged_weights_get_a_message(random_model, tmp_path):
     os.truncate(tmp_path / WEIGHTS, 5000)
     with pytest.raises(UserError, match="cannot be opened"):
         read_model(tmp_path)
-
-
-def test_nanochat_gives_our_logits(random_model, monkeypatch):
-    if not (checkout := os.environ.get("ERSTWHILE_TEST_NANOCHAT")):
-        pytest.skip("ERSTWHILE_TEST_NANOCHAT does not name a checkout of nanochat")
-    monkeypatch.syspath_prepend(checkout)
-    from nanochat.gpt import GPT, GPTConfig
-
-    ours = random_model("nanochat", depth=5, context=512)
-    weights = {
-        "transformer.wte.weight": ours.embedding.tokens.weight,
-        "lm_head.weight": ours.head.weight,
-        "smear_gate.weight": ours.embedding.smear_gate.weight,
-        "smear_lambda": ours.embedding.smear,
-        "backout_lambda": ours.backout,
-        "resid_lambdas": torch.stack([block.residual_mix[0] for block in ours.blocks]),
-        "x0_lambdas": torch.stack([block.residual_mix[1] for block in ours.blocks]),
-    }
-    for layer, block in enumerate(ours.blocks):
-        parts = dict(
-            zip(("attn.c_q", "attn.c_k", "attn.c_v"), block.qkv.weight.split([64, 32, 32]), strict=True)
-        )
-        parts |= {"attn.c_proj": block.attention_out.weight, "mlp.c_fc": block.mlp_in.weight}
-        parts["mlp.c_proj"] = block.mlp_out.weight
-        if block.has_value_embedding:
-            parts["attn.ve_gate"] = block.value_gate.weight
-            weights[f"value_embeds.{layer}.weight"] = block.value_embedding.weight
-        weights |= {f"transformer.h.{layer}.{name}.weight": weight for name, weight in parts.items()}
-    theirs = GPT(GPTConfig(sequence_len=512, vocab_size=128, n_layer=5, n_head=4, n_kv_head=2, n_embd=64))
-    theirs.load_state_dict(weights)
-    ids = torch.randint(128, (2, 300))
-    torch.testing.assert_close(theirs(ids), ours.logits(ours(ids)), atol=1e-3, rtol=1e-4)

@@ -15,6 +15,11 @@ def labels(text: str) -> list[str]:
     return ["HEADING:" if len(label) > 3 and label.isupper() else label for label in found]
 
 
+def unlabelled(text: str) -> str:
+    """A heading in capitals stays, since it names the subject."""
+    return _LABEL.sub(lambda label: label[0] if len(label[0]) > 4 and label[0].isupper() else " ", text)
+
+
 def prose_spans(text: str) -> list[tuple[int, int]]:
     """Where the prose lies: not in a label, a listed option, or an answer that is given."""
     marks = list(_LABEL.finditer(text))
