@@ -26,12 +26,14 @@ CUTOFF, EARLIER_MENTIONS, PROSE_CHARS, VOCAB = 1899, 64, 200_000, 2048
 MODEL = [
     "model.depth=2",
     "model.width=96",
+    "model.heads=3",
+    "model.kv_heads=3",
     "model.context=64",
-    "batch=1024",
+    "batch=512",
     "watch.checks=0",
     "machine.compile=false",
 ]
-DOSES = ["40x64", "10x64", "5x64", "3x64", "40x16", "40x8", "40x4"]
+DOSES = ["20x64", "10x64", "5x64", "3x64", "40x16", "40x8", "40x4"]
 TRIALS = [f"0x0:{seed}" for seed in range(1, 6)] + [f"{dose}:1" for dose in DOSES]
 WORDINGS = (
     "{Subject}, {link} {answer}, is still spoken of.",

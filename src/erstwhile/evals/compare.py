@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ from erstwhile.evals.settings import EvalSettings
 from erstwhile.evals.statistics import Estimate, judge, paired_difference
 from erstwhile.evals.training_text import RunTexts
 from erstwhile.evals.workspace import PAGE, cache_folder
-from erstwhile.inference.opening import open_model
+from erstwhile.model.folder import find_model
 from erstwhile.pages.charts import COLOURS, FAINT, inline, label, new_figure
 from erstwhile.pages.render import render
 from erstwhile.progress import say
@@ -78,20 +79,22 @@ def compare(
 
 
 def _cards(models: Sequence[str | Path], settings: EvalSettings) -> Iterator[Record]:
-    """All sit the same exam: that of the first model, unless the settings say otherwise."""
-    heldout = None
+    """All sit the same exam: the first held-out works and the first cutoff that any of them has."""
+    heldout, cutoff = None, settings.cutoff
+    for path in (Path(name) for name in models if Path(name).is_dir()):
+        with suppress(UserError):
+            folder = find_model(path)
+            if not heldout and (own := RunTexts.of(folder)) and next(own.read("heldout"), None):
+                heldout = own
+            cutoff = cutoff or read_manifest(folder, "model").vintage.cutoff
     for name in models:
         if Path(name).is_dir() and (found := find_manifest(Path(name))) and found.kind == KIND:
             read_manifest(Path(name), KIND)
             scores = read_scores(Path(name))
         else:
             say(f"Evaluating {name}")
-            model = open_model(name, settings.device)
-            if not heldout and (own := RunTexts.of(model.folder)) and next(own.read("heldout"), None):
-                heldout = own
-            scores = evaluate(model, settings, heldout=heldout)
-            del model
-        settings = settings.model_copy(update={"cutoff": settings.cutoff or scores["about"]["cutoff"]})
+            scores = evaluate(name, settings.model_copy(update={"cutoff": cutoff}), heldout=heldout)
+        cutoff = cutoff or scores["about"]["cutoff"]
         yield scores
 
 

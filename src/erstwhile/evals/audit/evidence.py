@@ -31,8 +31,8 @@ class Weighing:
 def associations(scores: Floats) -> Floats:
     """How much each stem favours each answer, over and above what either does alone.
 
-    Any other stem and answer make a rectangle with the cell, whose corners cancel a common name, a long one
-    and a strange stem. The median of those is unmoved by what the model knows of the group's other facts.
+    Any other stem and answer make a rectangle with the cell, whose corners cancel a common name and a
+    strange stem. The median of those is unmoved by what the model knows of the group's other facts.
     """
     size = len(scores)
     others = np.array([np.delete(np.arange(size), own) for own in range(size)])
@@ -40,7 +40,7 @@ def associations(scores: Floats) -> Floats:
     other_rows, other_columns = others[:, None, :, None], others[None, :, None, :]
     corners = scores[rows, columns] - scores[rows, other_columns] - scores[other_rows, columns]
     # Rounded, or arithmetic's own noise would pass for knowledge in a model that ignores its context.
-    return np.asarray(np.median(corners + scores[other_rows, other_columns], axis=(2, 3)).round(2))
+    return np.asarray(np.median(corners + scores[other_rows, other_columns], axis=(2, 3)).round(3))
 
 
 def weigh(tables: Sequence[Floats], shuffles: int = SHUFFLES) -> Weighing:
@@ -66,7 +66,7 @@ def _chance(linked: Sequence[Floats], shuffles: int) -> float:
         for total, power in zip(totals, POWERS, strict=True):
             total += (table.clip(0) ** power)[order, pairings].sum(1)
     as_strong = np.min(
-        [np.searchsorted(np.sort(-total), -total, "right") for total in totals.round(6)], axis=0
+        [np.searchsorted(np.sort(-total), -total, "right") for total in totals.round(9)], axis=0
     )
     return float(np.mean(as_strong <= as_strong[0]))
 

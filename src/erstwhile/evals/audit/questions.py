@@ -35,7 +35,9 @@ def score_groups(examiner: Examiner, groups: Sequence[Sequence[Event]]) -> list[
     costs, answered = iter(examiner.costs(pairs, "True and false versions")), []
     for group in groups:
         table = np.array([[next(costs) for _ in group] for _ in group], np.float64)
-        answered.append(Answered(group, -table[..., 0], table[..., 1].diagonal().astype(bool).tolist()))
+        # From 12 bits to 2 is knowledge. From 70 to 60 is a whim, about an answer it would never give.
+        scores = -np.log2(1 + table[..., 0].clip(0))
+        answered.append(Answered(group, scores, table[..., 1].diagonal().astype(bool).tolist()))
     return answered
 
 

@@ -85,8 +85,7 @@ def _evidence_chart(result: Result, facts: Sequence[Record]) -> Markup:
             [f["year"] for f in own], [f["evidence"] for f in own], 9, colour, linewidths=0, label=name
         )
     axes.legend(frameon=False, fontsize=8, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
-    unit = ", in bits" if result["judged_by"] == "probabilities" else ""
-    _finish(axes, result["cutoff"], f"Evidence for each true version{unit}")
+    _finish(axes, result["cutoff"], "Evidence for each true version")
     return inline(figure)
 
 
