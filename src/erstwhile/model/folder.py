@@ -129,6 +129,10 @@ def weight_files(folder: Path) -> list[Path]:
     return [folder / WEIGHTS] if (folder / WEIGHTS).is_file() else sorted(folder.glob("model-*.safetensors"))
 
 
+def _joined(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts) if len(parts) > 1 else parts[0]
+
+
 def read_model(folder: Path) -> Transformer:
     try:
         config = _read_config(json.loads((folder / CONFIG).read_bytes()))
@@ -136,7 +140,7 @@ def read_model(folder: Path) -> Transformer:
         with torch.device("meta"):
             model = Transformer(config)
         weights = {
-            name: torch.cat([stored.pop(part) for part in _stored_names(name, config)]).float()
+            name: _joined([stored.pop(part) for part in _stored_names(name, config)]).float()
             for name in model.state_dict()
         }
         if unused := stored.keys() - {"lm_head.weight"}:

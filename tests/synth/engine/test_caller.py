@@ -85,7 +85,7 @@ def test_a_rejected_reply_is_asked_for_again_and_then_reported(server, shout):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("<html>", "malformed"), (400, "refused"), (401, "401"), (429, "429")]
+    ("fault", "message"), [("<html>", "malformed"), (400, "refused"), (401, "accept the key"), (429, "429")]
 )
 def test_a_server_that_stays_wrong_stops_the_run_and_shows_no_key(server, shout, monkeypatch, fault, message):
     monkeypatch.setenv("ERSTWHILE_API_KEY", KEY)

@@ -18,7 +18,11 @@ _THE_TEXT = re.compile(
     re.IGNORECASE,
 )
 _NAME = re.compile(r"(?<=[\w,;] )[\"“]?(?!I\b)[A-Z][a-zA-Z]|\b\d{3,4}\b")
-_POINTER = re.compile(r"^(?:\S+ ){0,4}?(?:he|she|they|his|her|their|him|this|these)\b", re.IGNORECASE)
+_POINTER = re.compile(
+    r"^(?:\S+ ){0,4}?(?:do|does|did|is|are|was|were|has|have|will|would|can|should|about|describe|explain) "
+    r"(?:he|she|they|his|her|their|him|them|this|these)\b",
+    re.IGNORECASE,
+)
 _PAST = re.compile(r"\b(?:was|were|did|had|happened|became)\b", re.IGNORECASE)
 _SOMEBODY = re.compile(
     r"\bthe (?:old |young |little )?(?:man|woman|boy|girl|lady|gentleman|captain|king|queen|doctor|stranger"

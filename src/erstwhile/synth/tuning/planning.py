@@ -12,7 +12,8 @@ USUAL_CONTEXT, ROW_MULTIPLE = 4096, 64
 CPU_BATCH, SLOW_CPU_BATCH, GPU_BATCH, LARGEST_BATCH = 2048, 512, 8192, 131_072
 SLOW_ON_CPU = 50_000_000
 """The parameters of a body on which a CPU takes many seconds for a usual batch."""
-RATE_SHARE, ADAM_LR_TIMES_WIDTH = 0.3, 0.15
+RATE_SHARE_TIMES_ROOT_WIDTH, ADAM_LR_TIMES_WIDTH = 9.0, 0.15
+"""The share is of pretraining's rates. A wider model has more to forget."""
 
 
 def longest_allowed(config: ModelConfig, settings: FinetuneSettings) -> int:
@@ -35,7 +36,8 @@ def make_plan(config: ModelConfig, settings: FinetuneSettings, tokens: int, long
     speed = (pretraining.TYPICAL_GPU_FLOPS if gpu else pretraining.TYPICAL_CPU_FLOPS) / flops
     total = steps * batch if steps else max(batch, int((seconds or 0) * speed))
     optimizer, head_dominates = settings.optimizer, config.vocab * config.width > config.body_parameters
-    usual_lr = RATE_SHARE * pretraining.MUON_LR if optimizer.is_muon else ADAM_LR_TIMES_WIDTH / config.width
+    share = min(1.0, RATE_SHARE_TIMES_ROOT_WIDTH / config.width**0.5)
+    usual_lr = share * pretraining.MUON_LR if optimizer.is_muon else ADAM_LR_TIMES_WIDTH / config.width
     negatives = pretraining.negatives_for(settings.for_the_loop(), batch, config.vocab)
     return Plan(
         model=config.model_copy(update={"context": length}),
@@ -43,8 +45,8 @@ def make_plan(config: ModelConfig, settings: FinetuneSettings, tokens: int, long
         short_row=length,
         negatives=negatives if head_dominates else None,
         lr=optimizer.lr or usual_lr,
-        embedding_lr=optimizer.embedding_lr or RATE_SHARE * pretraining.EMBEDDING_LR,
-        head_lr=optimizer.head_lr or RATE_SHARE * pretraining.HEAD_LR_TIMES_ROOT_WIDTH / config.width**0.5,
+        embedding_lr=optimizer.embedding_lr or share * pretraining.EMBEDDING_LR,
+        head_lr=optimizer.head_lr or share * pretraining.HEAD_LR_TIMES_ROOT_WIDTH / config.width**0.5,
         weight_decay=optimizer.weight_decay or 0.0,
         table_decay=0.0,
         dropout=settings.dropout,

@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from erstwhile.model.config import ModelConfig
-from erstwhile.model.embedding import Embedding
+from erstwhile.model.embedding import NGRAM_ORDERS
 from erstwhile.model.loss import IGNORED
 from erstwhile.synth.noise import noisy
 from erstwhile.synth.tuning.conversations import Conversations
@@ -26,7 +26,7 @@ Ticket = tuple[str, int]
 
 def gap_for(config: ModelConfig) -> int:
     """The blank tokens between conversations, for a model whose embedding looks back past the mask."""
-    return Embedding.reach if config.ngram_rows or config.smear_gate else 0
+    return max(NGRAM_ORDERS) if config.ngram_rows or config.smear_gate else 0
 
 
 def pack(texts: Sequence[Rendered], rows: int, length: int, gap: int) -> tuple[Batch, list[int]]:
