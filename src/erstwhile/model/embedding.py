@@ -21,15 +21,22 @@ def recent_ids(ids: Sequence[int], position: int, reach: int) -> list[int]:
     return [*ids[max(0, position - reach) : position + 1], *[ids[position]] * (reach - position)]
 
 
+class Table(nn.Embedding):
+    def reset_parameters(self) -> None:
+        # Drawing numbers for a mere shape would import the compiler, which delays loading by a second.
+        if not self.weight.is_meta:
+            super().reset_parameters()
+
+
 class Embedding(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
         self.reach = (max(NGRAM_ORDERS) - 1) * bool(config.ngram_rows) + bool(config.smear_gate)
         """How many earlier tokens bear on one token's embedding."""
-        self.tokens = nn.Embedding(config.vocab, config.width)
+        self.tokens = Table(config.vocab, config.width)
         if config.ngram_rows:
-            self.ngrams = nn.Embedding(len(NGRAM_ORDERS) * config.ngram_rows, config.width)
+            self.ngrams = Table(len(NGRAM_ORDERS) * config.ngram_rows, config.width)
         if config.smear_gate:
             self.smear_gate = nn.Linear(config.smear_gate, 1, bias=False)
             self.smear = nn.Parameter(torch.zeros(1))

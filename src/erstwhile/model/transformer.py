@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from erstwhile.model.attention import Attend, Kernel, rotate, turns, within_rows
 from erstwhile.model.config import ModelConfig
-from erstwhile.model.embedding import Embedding
+from erstwhile.model.embedding import Embedding, Table
 from erstwhile.model.linear import Linear
 
 
@@ -39,6 +39,9 @@ class Norm(nn.RMSNorm):
 
 
 class Block(nn.Module):
+    fused = False
+    """Whether training may use Triton kernels."""
+
     def __init__(self, config: ModelConfig, layer: int, dropout: float) -> None:
         super().__init__()
         self.config, self.dropout = config, dropout
@@ -54,7 +57,7 @@ class Block(nn.Module):
             self.residual_mix = nn.Parameter(torch.tensor([1.0, 0.0]))
         self.has_value_embedding = config.has_value_embedding(layer)
         if self.has_value_embedding:
-            self.value_embedding = nn.Embedding(config.vocab, config.kv_heads * config.head_width)
+            self.value_embedding = Table(config.vocab, config.kv_heads * config.head_width)
             self.value_gate = nn.Linear(config.value_gate, config.kv_heads, bias=False)
 
     @property
@@ -66,7 +69,7 @@ class Block(nn.Module):
         return self.after_attention(x, attend(*parts).flatten(1))
 
     def before_attention(self, x: Tensor, inputs: Inputs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        config, cos, sin = self.config, inputs.cos, inputs.sin
+        config = self.config
         if config.residual_scalars:
             x = (self.residual_mix[:1] * x + self.residual_mix[1:] * inputs.embedded).type_as(x)
         normed = self.attention_norm(x)
@@ -75,11 +78,21 @@ class Block(nn.Module):
         if self.has_value_embedding:
             gate = config.value_gate_range * self.value_gate(normed[:, : config.value_gate]).sigmoid()
             values = values + gate[..., None] * self.value_embedding(inputs.ids).view_as(values)
-        if config.qk_scale != 1:
-            cos, sin = cos * config.qk_scale, sin * config.qk_scale
-        queries = rotate(self.query_norm(queries.type_as(x)), cos, sin)
-        keys = rotate(self.key_norm(keys.type_as(x)), cos, sin)
-        return x, queries.type_as(heads), keys.type_as(heads), values.type_as(heads)
+        queries, keys = self._turned(queries, self.query_norm, inputs), self._turned(keys, self.key_norm, inputs)
+        return x, queries, keys, values.type_as(heads)
+
+    def _turned(self, heads: Tensor, norm: nn.Module, inputs: Inputs) -> Tensor:
+        config = self.config
+        if not (self.fused and self.training):
+            cos, sin, scale = inputs.cos, inputs.sin, config.qk_scale
+            return rotate(norm(heads), *((cos, sin) if scale == 1 else (cos * scale, sin * scale))).type_as(heads)
+        from erstwhile.model.kernels import NormAndRotate
+
+        gains = inputs.cos.new_full((config.head_width,), config.qk_scale)
+        gains = gains * norm.weight if isinstance(norm, Norm) and norm.elementwise_affine else gains
+        eps = config.norm_eps if config.qk_norm else None
+        turned: Tensor = NormAndRotate.apply(heads, gains, inputs.cos, inputs.sin, eps)  # type: ignore[no-untyped-call]
+        return turned
 
     def after_attention(self, x: Tensor, attended: Tensor) -> Tensor:
         x = x + F.dropout(self.attention_out(attended), self.dropout, self.training)

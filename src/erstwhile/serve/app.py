@@ -37,7 +37,8 @@ _PAGE = {
     "/page.js": ("page.js", "text/javascript"),
 }
 _PAGE_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'",
+    "content-security-policy": "default-src 'self'; img-src data:; style-src-attr 'unsafe-inline'; "
+    "base-uri 'none'; form-action 'none'",
     "x-content-type-options": "nosniff",
     "referrer-policy": "no-referrer",
     "cache-control": "no-cache",
