@@ -27,6 +27,7 @@ PISTON = (
     "model.architecture=llama model.depth=16 model.width=768 model.heads=8 model.kv_heads=1 "
     "model.mlp_width=2560 model.context=1024 model.tied=true batch=65536"
 )
+DEPTH_32 = "machine.micro_batch=16384 machine.cuda_graphs=false sampled_softmax=false"
 SMALL = "model.depth=4 model.width=256 model.context=512 batch=16384 document_mask=true"
 FAST_PATHS = {
     "plain": "machine.compile=false machine.cuda_graphs=false sampled_softmax=false",
@@ -79,7 +80,7 @@ def groups(options):
             "depth12-nanochat": nanochat_speed(12, 8, 524_288, 4),
         },
         "piston": {
-            "piston": speed(PISTON, "--steps=12"),
+            "piston": speed(f"{PISTON} machine.micro_batch=32768", "--steps=12"),
             "piston-8gb": speed(f"{PISTON} document_mask=true", "--steps=12", "--cap-gb=8"),
             "piston-transformers": speed(
                 f"{PISTON} machine.micro_batch=32768", "--steps=12", "--transformers"
@@ -87,7 +88,7 @@ def groups(options):
         },
         "generation": {"generation": script("generation.py", "--device=cuda")},
         # Either of these fills the card.
-        "depth32": {"depth32": speed(f"{its_shape} model.depth=32 batch=262144", "--steps=2")},
+        "depth32": {"depth32": speed(f"{its_shape} model.depth=32 batch=262144 {DEPTH_32}", "--steps=2")},
         "depth32-nanochat": {"depth32-nanochat": nanochat_speed(32, 2, 262_144, 2, "--fp8")},
     }
 

@@ -53,7 +53,7 @@ class Listener:
         if not str(line).startswith("step "):
             return
         self.script = script = sys._getframe(1).f_globals
-        done, untimed = script["step"] + 1, 2 if self.options.time_steps else UNTIMED_STEPS
+        done, untimed = script["step"] + 1, 1 if self.options.time_steps else UNTIMED_STEPS
         if done == untimed:
             self.waiting.enter_context(turn())
         elif done > untimed:

@@ -70,12 +70,14 @@ def transformers_llama(plan, settings, batch):
 
 
 def timed(step, stream, count):
-    marks = [torch.cuda.Event(enable_timing=True) for _ in range(count + 1)]
+    """The first two steps are left out: they may make a CUDA graph."""
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(count + 2)]
     for mark in marks:
         loss = step(stream.next_batch(1.0))
         mark.record()
+    torch.cuda.synchronize()
     assert loss.isfinite()
-    return median(first.elapsed_time(second) for first, second in pairwise(marks)) / 1e3
+    return median(first.elapsed_time(second) for first, second in pairwise(marks[1:])) / 1e3
 
 
 def show_profile(step, stream):

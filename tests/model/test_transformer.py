@@ -50,14 +50,6 @@ def test_a_batch_with_every_target_masked_costs_nothing():
     assert not table.grad.any()
 
 
-@pytest.mark.parametrize("cap", [None, 2.0])
-def test_the_loss_in_the_form_for_the_compiler_is_the_same(cap):
-    torch.manual_seed(0)
-    given = torch.randint(50, (30, 1)), torch.randn(50), cap
-    logits = 3 * torch.randn(30, 50)
-    torch.testing.assert_close(loss.errors_to_fuse(logits, *given), loss._errors_in_place(logits, *given))
-
-
 @pytest.mark.parametrize(("rows", "length", "window"), [(2, 512, 200), (3, 100, None), (1, 1024, 300)])
 def test_the_block_mask_shows_what_the_dense_one_does(rows, length, window):
     generator = torch.Generator().manual_seed(0)

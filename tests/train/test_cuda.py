@@ -45,18 +45,24 @@ def test_the_fast_paths_follow_the_plain_one(old_tokens, tiny_settings, tmp_path
     assert fast.bpb == pytest.approx(plain.bpb, abs=0.02)
 
 
-def test_a_step_never_waits_for_the_gpu(old_tokens, tiny_settings, tmp_path, monkeypatch):
+@pytest.mark.parametrize("graphs", ["true", "false"])
+def test_a_steady_step_never_waits_for_the_gpu(old_tokens, tiny_settings, tmp_path, monkeypatch, graphs):
     step = Engine.step
 
-    def watched(*given):
-        torch.cuda.set_sync_debug_mode("error")
+    def watched(engine, batch, pace, *rest):
+        torch.cuda.set_sync_debug_mode("error" if 5 <= pace.step < 12 else "default")
         try:
-            return step(*given)
+            return step(engine, batch, pace, *rest)
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
     monkeypatch.setattr(Engine, "step", watched)
-    changes = ("machine.device=cuda", "machine.micro_batch=128", "document_mask=true")
+    changes = (
+        "machine.device=cuda",
+        "machine.micro_batch=128",
+        "document_mask=true",
+        f"machine.cuda_graphs={graphs}",
+    )
     assert train(old_tokens, tmp_path, tiny_settings(*changes)).finished
 
 

@@ -94,7 +94,7 @@ def _round_up(value: float, multiple: int) -> int:
 def configure(architecture: Architecture, depth: int, vocab: int, context: int, **chosen: Any) -> ModelConfig:
     """The depth dial: all that is not `chosen` follows from the architecture and the depth."""
     nanochat = architecture == "nanochat"
-    natural = _round_up(64 * depth, 128) if nanochat or depth > 8 else 64 * max(min(depth, 2), depth - 1)
+    natural = _round_up(64 * depth, 128) if nanochat or depth > 5 else 64 * max(min(depth, 2), depth - 1)
     width = chosen.get("width", natural)
     heads = chosen.get("heads", max(1, width // (128 if nanochat or width >= 1024 else 64)))
     values: dict[str, Any] = {"width": width, "heads": heads, "head_width": width // heads}

@@ -39,25 +39,35 @@ def _narrowed_tokens(x: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     return _narrowed(x, dtype, x[::SAMPLE_STRIDE].abs().amax().float() * HEADROOM[dtype])
 
 
-def _product(left: Tensor, right: Tensor, units: tuple[Tensor, Tensor], **options: Any) -> Tensor:
-    """`left @ right.T`. The hardware wants both with the summed dimension innermost."""
-    return torch._scaled_mm(left.contiguous(), right.contiguous().T, *units, **options)
+def _transposed(x: Tensor) -> Tensor:
+    if not x.is_cuda:
+        return x.T.contiguous()
+    from erstwhile.model.kernels import transposed
+
+    turned: Tensor = transposed(x)
+    return turned
 
 
 class _Fp8Product(torch.autograd.Function):
+    """The hardware wants the summed dimension innermost in both factors, so each is needed both ways."""
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.dtypes = x.dtype, weight.dtype
-        x, x_unit = _narrowed_tokens(x, VALUES)
+        x, x_unit = _narrowed_tokens(x.contiguous(), VALUES)
         weight, weight_unit = _narrowed(weight, VALUES, weight.abs().amax())
-        ctx.save_for_backward(x, x_unit, weight, weight_unit)
-        return _product(x, weight, (x_unit, weight_unit), out_dtype=torch.bfloat16, use_fast_accum=True)
+        ctx.save_for_backward(_transposed(x), x_unit, _transposed(weight), weight_unit)
+        return torch._scaled_mm(
+            x, weight.T, x_unit, weight_unit, out_dtype=torch.bfloat16, use_fast_accum=True
+        )
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
         x, x_unit, weight, weight_unit = ctx.saved_tensors
-        gradient, unit = _narrowed_tokens(gradients[0], GRADIENTS)
+        gradient, unit = _narrowed_tokens(gradients[0].contiguous(), GRADIENTS)
         return (
-            _product(gradient, weight.T, (unit, weight_unit), out_dtype=ctx.dtypes[0]),
-            _product(gradient.T, x.T, (unit, x_unit), out_dtype=ctx.dtypes[1]),
+            torch._scaled_mm(
+                gradient, weight.T, unit, weight_unit, out_dtype=ctx.dtypes[0], use_fast_accum=True
+            ),
+            torch._scaled_mm(_transposed(gradient), x.T, unit, x_unit, out_dtype=ctx.dtypes[1]),
         )

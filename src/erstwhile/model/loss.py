@@ -1,6 +1,5 @@
 """Cross-entropy for training, which never holds more than a slice of the logits."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -31,24 +30,13 @@ def _errors_in_place(
     )
 
 
-def errors_to_fuse(
-    logits: Tensor, targets: Tensor, offsets: Tensor | None, cap: float | None
-) -> tuple[Tensor, Tensor]:
-    """The same without indexing, which lets the compiler make one kernel of it."""
-    wide = logits.float()
-    if cap:
-        squashed = 2 * (wide * (2 / cap)).sigmoid() - 1  # tanh, in a third of the instructions
-        wide = cap * squashed
-    logs = (wide if offsets is None else wide + offsets).log_softmax(1)
-    is_target = torch.arange(logits.shape[1], device=logits.device) == targets
-    errors = logs.exp() - is_target.float()
-    errors = errors * (1 - squashed.square()) if cap else errors
-    return logs.where(is_target, 0).sum(1, keepdim=True), errors.type_as(logits)
+def _way(states: Tensor, outputs: int, fused: bool) -> tuple[Errors, int]:
+    """What works on a slice, and how many rows a slice has."""
+    if fused:
+        from erstwhile.model.kernels import softmax_errors
 
-
-@functools.cache
-def _fused_errors() -> Errors:
-    return torch.compile(errors_to_fuse, dynamic=False)
+        return softmax_errors, FUSED_LOGITS // outputs // 128 * 128
+    return _errors_in_place, max(128, (CPU_LOGITS if states.is_cpu else GPU_LOGITS) // outputs)
 
 
 class _SlicedCrossEntropy(torch.autograd.Function):
@@ -69,13 +57,7 @@ class _SlicedCrossEntropy(torch.autograd.Function):
         logs = torch.empty_like(targets, dtype=torch.float32)
         state_gradient = torch.empty_like(states)
         table_gradient = torch.zeros_like(table, dtype=torch.float32)
-        errors_of = _fused_errors() if fused else _errors_in_place
-        step = max(
-            128, (FUSED_LOGITS if fused else CPU_LOGITS if states.is_cpu else GPU_LOGITS) // len(table)
-        )
-        if fused:
-            # A power of two mostly divides the batch, and every other size of slice is another kernel.
-            step = 1 << step.bit_length() - 1
+        errors_of, step = _way(states, len(table), fused)
         for start in range(0, len(states), step):
             rows = slice(start, start + step)
             logs[rows], errors = errors_of(states[rows] @ table.T, targets[rows], offsets, cap)

@@ -78,14 +78,19 @@ class Block(nn.Module):
         if self.has_value_embedding:
             gate = config.value_gate_range * self.value_gate(normed[:, : config.value_gate]).sigmoid()
             values = values + gate[..., None] * self.value_embedding(inputs.ids).view_as(values)
-        queries, keys = self._turned(queries, self.query_norm, inputs), self._turned(keys, self.key_norm, inputs)
+        queries, keys = (
+            self._turned(queries, self.query_norm, inputs),
+            self._turned(keys, self.key_norm, inputs),
+        )
         return x, queries, keys, values.type_as(heads)
 
     def _turned(self, heads: Tensor, norm: nn.Module, inputs: Inputs) -> Tensor:
         config = self.config
         if not (self.fused and self.training):
             cos, sin, scale = inputs.cos, inputs.sin, config.qk_scale
-            return rotate(norm(heads), *((cos, sin) if scale == 1 else (cos * scale, sin * scale))).type_as(heads)
+            return rotate(norm(heads), *((cos, sin) if scale == 1 else (cos * scale, sin * scale))).type_as(
+                heads
+            )
         from erstwhile.model.kernels import NormAndRotate
 
         gains = inputs.cos.new_full((config.head_width,), config.qk_scale)

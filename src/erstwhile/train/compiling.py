@@ -1,6 +1,6 @@
 """torch.compile, for the parts of a layer on either side of attention. All layers share the two graphs.
 
-On CUDA it also fuses the loss and Muon, and brings block-sparse attention and FP8.
+On CUDA it also compiles Muon, and brings the Triton kernels, block-sparse attention and FP8.
 """
 
 from collections.abc import Callable, Sequence
@@ -33,13 +33,14 @@ def compile_step(
     ]
     if cuda:
         changes += [(objective, "fused", True), (objective.model, "block_sparse", True)]
+        changes += [(block, "fused", True) for block in blocks]
         changes += [(each, "compiled", True) for each in optimizers if isinstance(each, Muon)]
         changes += [(matrix, "fp8", fp8) for block in blocks for matrix in block.matrices]
     for change in changes:
         setattr(*change)
     try:
         trial()
-    except TorchDynamoException as error:
+    except (TorchDynamoException, ImportError) as error:
         say(f"Training uncompiled, which is slower. torch.compile failed: {str(error).splitlines()[0]}")
         for owner, name, _ in changes:
             delattr(owner, name)

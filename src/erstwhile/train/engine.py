@@ -2,8 +2,9 @@
 
 import functools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,7 +101,7 @@ class Engine:
             self._fp8 = fp8 and self._compiled
         if not self._compiled:
             trial()
-        if self._cutter.count(batch) == 1 and hardware.wants_graphs(plan, self._settings, self._processes):
+        if hardware.wants_graphs(self._settings, self._processes, self._cutter.count(batch)):
             self._try_graphs(batch)
         self.model.zero_grad()
         for optimizer in self._optimizers:
@@ -109,12 +110,20 @@ class Engine:
             self._graphs.forget()
         hardware.synchronize(self.device)
 
+    def _phases(self, batch: Batch) -> list[tuple[Batch, bool]]:
+        """A run's shapes of row and softmax, the largest last. A GPU's libraries prepare for each."""
+        short = Batch._make(
+            None if part is None else part.reshape(-1, self._plan.short_row) for part in batch
+        )
+        needed = self._plan.short_row < self._plan.model.context, self._plan.negatives, True
+        return list(compress([(short, True), (batch, True), (batch, False)], needed))
+
     def _try_each_phase(self, batch: Batch) -> None:
-        """A GPU's libraries prepare for each shape that they meet. Two passes also show what fits."""
+        # Two passes show whether one fits beside the gradients of another.
         rows = 2 * self.micro_batch * self._processes.count // batch.inputs.shape[1]
-        long = Batch._make(None if part is None else part[:rows] for part in batch)
-        short = Batch._make(None if part is None else part.reshape(-1, self._plan.short_row) for part in long)
-        for phase, sampled in ((long, False), (short, True)):
+        for phase, sampled in self._phases(
+            Batch._make(None if part is None else part[:rows] for part in batch)
+        ):
             self._gradients(phase, sampled=sampled)
             # Another library's optimizer might move the weights even at a rate of zero.
             if self._settings.optimizer.is_muon:
@@ -122,15 +131,15 @@ class Engine:
                 self._update(measure_gradient=True)
 
     def _try_graphs(self, batch: Batch) -> None:
-        def whole_step(part: Pass, measure_gradient: bool) -> Results:
-            return self._accumulate([part], 1), self._update(measure_gradient)
+        def whole_step(passes: Sequence[Pass]) -> Results:
+            return self._accumulate(passes, len(passes)), self._update(measure_gradient=True)
 
         self.model.zero_grad()
         self._dials.move_to(self.device)
-        self._graphs = Graphs(whole_step, self.device)
+        self._graphs, phases = Graphs(whole_step, self.device), self._phases(batch)
         try:
-            for _ in ("rehearse", "record"):
-                self.step(batch, Pace(0, 0.0, 0.0, sampled=True), measure_gradient=True)
+            for phase, sampled in (*phases, phases[-1]):
+                self.step(phase, Pace(0, 0.0, 0.0, sampled))
         except RuntimeError as error:
             say(f"Training without CUDA graphs, which is slower: {str(error).splitlines()[0]}")
             self._graphs = None
@@ -142,8 +151,8 @@ class Engine:
             seed = [self._settings.seed, pace.step, self._processes.rank]
             torch.manual_seed(int(np.random.default_rng(seed).integers(2**63)))
         self._dials.set(pace.rate, pace.momentum)
-        if self._graphs and self._cutter.count(batch) == 1:
-            results = self._graphs.run(*self._cutter.passes(batch, pace.step, pace.sampled), measure_gradient)
+        if self._graphs:
+            results = self._graphs.run(list(self._cutter.passes(batch, pace.step, pace.sampled)))
         else:
             results = self._gradients(batch, pace.step, pace.sampled), self._update(measure_gradient)
         if self.device.type == "cuda":

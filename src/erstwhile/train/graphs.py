@@ -1,7 +1,8 @@
-"""CUDA graphs. A small model's step is hundreds of kernels, each shorter than Python takes to launch it."""
+"""CUDA graphs. A step is hundreds of kernels, and many are shorter than Python takes to launch them."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import torch
@@ -14,46 +15,50 @@ Results = tuple[Tensor, Tensor | None]
 
 class _Recording(NamedTuple):
     graph: torch.cuda.CUDAGraph
-    inputs: Pass
+    inputs: list[Pass]
     results: Results
 
 
 class Graphs:
     """Runs a whole step as it is the first time that it meets a shape, and from then on replays it."""
 
-    def __init__(self, step: Callable[[Pass, bool], Results], device: torch.device) -> None:
+    def __init__(self, step: Callable[[Sequence[Pass]], Results], device: torch.device) -> None:
         self._step, self._device, self._stream = step, device, torch.cuda.Stream()
+        self._rehearsed: set[object] = set()
         self.forget()
 
     def forget(self) -> None:
         """Needed whenever a tensor that the step uses is replaced, as a graph holds its address."""
-        self._recordings: dict[object, _Recording | None] = {}
-        self._pool = torch.cuda.graph_pool_handle()
+        torch.cuda.synchronize()
+        self._recordings: dict[object, _Recording] = {}
+        self._pool, self._has_state = torch.cuda.graph_pool_handle(), False
+        torch.cuda.empty_cache()
 
-    def run(self, part: Pass, measure_gradient: bool) -> Results:
-        kind = measure_gradient, *(None if tensor is None else tensor.shape for tensor in part)
-        if kind not in self._recordings:
-            self._recordings[kind] = None
-            return self._rehearse(part, measure_gradient)
-        recording = self._recordings[kind] = self._recordings[kind] or self._record(part, measure_gradient)
-        for kept, fresh in zip(recording.inputs, part, strict=True):
+    def run(self, passes: Sequence[Pass]) -> Results:
+        kind = len(passes), *(None if tensor is None else tensor.shape for tensor in passes[0])
+        if not self._has_state or kind not in self._rehearsed:
+            self._rehearsed.add(kind)
+            return self._rehearse(passes)
+        recording = self._recordings[kind] = self._recordings.get(kind) or self._record(passes)
+        for kept, fresh in zip(chain(*recording.inputs), chain(*passes), strict=True):
             if kept is not None and fresh is not None:
                 kept.copy_(fresh, non_blocking=True)
         recording.graph.replay()
         loss, norm = recording.results
         return loss.clone(), None if norm is None else norm.clone()
 
-    def _rehearse(self, part: Pass, measure_gradient: bool) -> Results:
-        """Makes what must outlive a replay: the optimizers' state, and libraries' room for this stream."""
-        torch.cuda.synchronize()
+    def _rehearse(self, passes: Sequence[Pass]) -> Results:
+        """Makes what must outlive a replay: the optimizers' state, and what libraries keep for a shape."""
+        self.forget()  # There may not be the memory for both.
         with torch.cuda.stream(self._stream), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*step.. is running without CUDA graph capture")
-            results = self._step(part.to(self._device), measure_gradient)
+            results = self._step([part.to(self._device) for part in passes])
         torch.cuda.synchronize()
+        self._has_state = True
         return results
 
-    def _record(self, part: Pass, measure_gradient: bool) -> _Recording:
-        graph, inputs = torch.cuda.CUDAGraph(), part.to(self._device)
+    def _record(self, passes: Sequence[Pass]) -> _Recording:
+        graph, inputs = torch.cuda.CUDAGraph(), [part.to(self._device) for part in passes]
         with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
-            results = self._step(inputs, measure_gradient)
+            results = self._step(inputs)
         return _Recording(graph, inputs, results)

@@ -8,7 +8,7 @@ import torch
 from erstwhile.model.config import ModelConfig
 from erstwhile.model.device import has_bf16
 from erstwhile.model.transformer import count_parameters
-from erstwhile.train.plan import Hardware, Plan
+from erstwhile.train.plan import Hardware
 from erstwhile.train.processes import Processes
 from erstwhile.train.settings import MachineSettings, Precision, TrainSettings
 
@@ -19,7 +19,8 @@ COMPUTE_TYPES = {
     "fp16": torch.float16,
 }
 CPU_MICRO_BATCH, GPU_MICRO_BATCH = 2048, 65_536
-USABLE_MEMORY = 0.8
+USABLE_MEMORY, LOSS_MEMORY = 0.8, 1 << 30
+MOST_GRAPHED_PASSES = 64
 FP8_WIDTH = 768
 """In a narrower model the conversions cost what the products save."""
 
@@ -51,17 +52,18 @@ def wants_fp8(model: ModelConfig, machine: MachineSettings, device: torch.device
     return machine.fp8 and capability >= (8, 9)
 
 
-def wants_graphs(plan: Plan, settings: TrainSettings, processes: Processes) -> bool:
-    """A graph holds its own memory, and can have no decision in it, such as fp16's to skip a step."""
-    machine = settings.machine
+def wants_graphs(settings: TrainSettings, processes: Processes, passes: int) -> bool:
+    """A graph can have no decision in it, such as fp16's to skip a step, and no number that changes."""
+    machine, optimizer = settings.machine, settings.optimizer
     return (
         machine.cuda_graphs
         and processes.device.type == "cuda"
         and processes.count == 1
+        and passes <= MOST_GRAPHED_PASSES
         and machine.precision != "fp16"
         and not machine.activation_checkpointing
-        and (settings.optimizer.is_muon or settings.optimizer.name == "adamw")
-        and needed_memory(plan.model, machine, processes, 2 * plan.batch) < _usable_memory(processes.device)
+        and (optimizer.is_muon or optimizer.name == "adamw")
+        and not optimizer.scheduled_momentum
     )
 
 
@@ -107,10 +109,6 @@ def total_memory(device: torch.device) -> int:
     return int(psutil.virtual_memory().total)
 
 
-def _usable_memory(device: torch.device) -> float:
-    return USABLE_MEMORY * total_memory(device)
-
-
 def used_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device)
@@ -122,11 +120,11 @@ def needed_memory(
 ) -> int:
     """An estimate for one device: weights, gradients, optimizer state and activations."""
     precision = precision_for(machine, processes.device)
-    held = count_parameters(model) * (7 if precision == "bf16-pure" else 14)
+    held = count_parameters(model) * (7 if precision == "bf16-pure" else 13)
     shards = processes.count if machine.parallel == "fsdp" else 1
-    layer = (12 * model.width + 4 * model.mlp_width) * COMPUTE_TYPES[precision].itemsize
+    layer = (8 * model.width + (2 + model.gated_mlp) * model.mlp_width) * COMPUTE_TYPES[precision].itemsize
     kept = layer + model.depth * (4 * model.width if machine.activation_checkpointing else layer)
-    return held // shards + micro_batch * kept
+    return held // shards + micro_batch * kept + (LOSS_MEMORY if processes.device.type != "cpu" else 0)
 
 
 def fitting_micro_batch(
@@ -137,6 +135,6 @@ def fitting_micro_batch(
     most = machine.micro_batch or (CPU_MICRO_BATCH if processes.device.type == "cpu" else GPU_MICRO_BATCH)
     if not machine.micro_batch:
         fixed, with_one = (needed_memory(model, machine, processes, tokens) for tokens in (0, 1))
-        most = min(most, int(_usable_memory(processes.device) - fixed) // (with_one - fixed))
+        most = min(most, int(USABLE_MEMORY * total_memory(processes.device) - fixed) // (with_one - fixed))
     passes = -(-blocks // max(1, most // model.context))
     return -(-blocks // passes) * model.context

@@ -65,6 +65,7 @@ class Loop:
         self.engine.restore(state)
         self.stream.seek(self.position.place)
         self._losses.clear()
+        self._owed: Mark | None = None
         self._recorded = self.position.model_copy()
         self._saved_at = self._saver.safe_until = self.position.seconds
         if self.journal:
@@ -105,7 +106,8 @@ class Loop:
             synchronize(self.engine.device)
             [at.seconds] = self.processes.greatest(self._tick())
         interval = min(watch.checkpoint_minutes * 60, max(SAVE_SECONDS_AT_LEAST, save_seconds / SAVE_COST))
-        mark = self._mark(before)
+        # A marked checkpoint that falls in a spike is saved once that has passed.
+        mark = self._owed = self._mark(before) or self._owed
         save_due = ending or mark or at.seconds - self._saved_at >= interval
         check_due = math.floor(at.progress * watch.checks) > math.floor(before * watch.checks)
         if record_due or save_due or check_due:
@@ -206,6 +208,7 @@ class Loop:
 
     def _save(self, mark: Mark | None) -> None:
         self.position.place, self._saved_at = self.stream.place, self.position.seconds
+        self._owed = None
         if not self.engine.is_finite():
             raise DivergedError
         with self._off_the_clock():

@@ -74,8 +74,7 @@ class Muon(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             matrices, lr = group["params"], group["lr"]
-            shares = group["momentum"], 1 - group["momentum"]
-            directions = torch.stack([self._direction(matrix, *shares) for matrix in matrices])
+            directions = self._directions(matrices, group["momentum"])
             kept = [self.state[matrix]["power"] for matrix in matrices]
             powers = torch.stack(kept) if group["even"] else None
             if self.compiled:
@@ -89,13 +88,17 @@ class Muon(torch.optim.Optimizer):
             torch._foreach_mul_(matrices, 1 - lr * group["weight_decay"])
             torch._foreach_add_(matrices, list(map(laid_out_as, matrices, updates)))
 
-    def _direction(self, matrix: Tensor, momentum: Tensor | float, fresh: Tensor | float) -> Tensor:
-        state = self.state[matrix]
-        assert matrix.grad is not None
-        if not state:
-            state["velocity"] = torch.zeros_like(matrix)
-            state["power"] = torch.zeros(len(matrix), device=matrix.device)
-        return whole(matrix.grad.lerp(state["velocity"].lerp_(matrix.grad, fresh), momentum))
+    def _directions(self, matrices: list[Tensor], momentum: float) -> Tensor:
+        """It uses up the gradients."""
+        for matrix in matrices:
+            if not (state := self.state[matrix]):
+                state["velocity"] = torch.zeros_like(matrix)
+                state["power"] = torch.zeros(len(matrix), device=matrix.device)
+        gradients = [matrix.grad for matrix in matrices if matrix.grad is not None]
+        velocities = [self.state[matrix]["velocity"] for matrix in matrices]
+        torch._foreach_lerp_(velocities, gradients, 1 - momentum)
+        torch._foreach_lerp_(gradients, velocities, momentum)
+        return torch.stack([whole(gradient) for gradient in gradients])
 
 
 @functools.cache

@@ -29,22 +29,18 @@ class Dials:
         self._kept: Tensor | None = None
 
     def move_to(self, device: torch.device) -> None:
-        """Keep them in tensors, since a CUDA graph would replay a number as it was."""
-        self._kept = torch.zeros(len(self._groups) + 1, device=device)
-        self._hand_out(*self._kept)
-        for group in self._groups:
-            group["capturable"] = True
+        """Keep the rates in a tensor, since a CUDA graph would replay a number as it was."""
+        self._kept = torch.zeros(len(self._groups), device=device)
+        for group, rate in zip(self._groups, self._kept, strict=True):
+            group.update(lr=rate, capturable=True)
 
     def set(self, rate: float, momentum: float) -> None:
-        values = [momentum, *(peak * rate for peak in self._peaks)]
+        rates = [peak * rate for peak in self._peaks]
         if self._kept is None:
-            self._hand_out(*values)
+            for group, lr in zip(self._groups, rates, strict=True):
+                group["lr"] = lr
         else:
-            self._kept.copy_(torch.tensor(values, pin_memory=self._kept.is_cuda), non_blocking=True)
-
-    def _hand_out(self, momentum: Tensor | float, *rates: Tensor | float) -> None:
-        for group, rate in zip(self._groups, rates, strict=True):
-            group["lr"] = rate
+            self._kept.copy_(torch.tensor(rates, pin_memory=self._kept.is_cuda), non_blocking=True)
         for group in self._muon:
             group["momentum"] = momentum
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from erstwhile.train.stream import Batch
 TILE, GPU_TILE = 64, 512
 """Matrix products are fastest in whole tiles."""
 SPARE_PLACES = 1.05
+
+Sample = tuple[Ids, NDArray[np.float32]]
 
 
 class Pass(NamedTuple):
@@ -39,8 +42,8 @@ class Pass(NamedTuple):
 
 def draw_candidates(
     targets: Ids, vocab: int, negatives: int, rng: np.random.Generator, places: int | None = None
-) -> tuple[Ids, NDArray[np.float32]] | None:
-    """All the targets and a uniform sample of the other tokens, with offsets. None if `places` are too few."""
+) -> Sample | None:
+    """The targets and a uniform sample of the other tokens, with offsets. None if `places` are too few."""
     present = np.zeros(vocab, bool)
     present[targets[targets != IGNORED]] = True
     own, others = np.flatnonzero(present), np.flatnonzero(~present)
@@ -65,41 +68,49 @@ class Cutter:
         return -(-batch.targets.size // (self.micro_batch * self.processes.count))
 
     def fix_places(self, typical: Batch) -> None:
-        pool = self._pool(typical, slice(self.micro_batch // typical.targets.shape[1]))
-        wanted = int(SPARE_PLACES * len(np.unique(pool))) + (self.plan.negatives or 0)
+        most = max(len(np.unique(self._pool(typical, rows))) for rows in self._shares(typical))
+        wanted = int(SPARE_PLACES * most) + (self.plan.negatives or 0)
         self.places = wanted + -wanted % GPU_TILE
 
     def passes(self, batch: Batch, step: int, sampled: bool) -> Iterator[Pass]:
         """On the host. All are filled up to one shape, and every process makes as many."""
-        rows, vocab = self.micro_batch // batch.inputs.shape[1], self.plan.model.vocab
         counted = np.array(max(1, (batch.targets != IGNORED).sum()), np.float32)
-        for index in range(self.count(batch)):
-            first = (index * self.processes.count + self.processes.rank) * rows
-            chosen, sample = slice(first, first + rows), None
+        shares = self._shares(batch)
+        samples = [self._sample(batch, rows, step) if sampled else None for rows in shares]
+        for rows, sample in zip(shares, samples if all(samples) else repeat(None), strict=False):
             inputs, targets, documents = (
-                None if part is None else _filled(part[chosen], rows, filler)
+                None if part is None else _filled(part, rows, filler)
                 for part, filler in zip(batch, (0, IGNORED, 0), strict=True)
             )
-            if sampled and self.plan.negatives:
-                pool = self._pool(batch, chosen)
-                rng = np.random.default_rng([self.seed, step, 0 if pool is batch.targets else first])
-                sample = draw_candidates(pool, vocab, self.plan.negatives, rng, self.places)
             if sample:
                 # The last entry is the one that IGNORED picks.
-                numbers = np.full(vocab + 1, IGNORED)
+                numbers = np.full(self.plan.model.vocab + 1, IGNORED)
                 numbers[sample[0]] = np.arange(len(sample[0]))
                 targets = numbers[targets]
             parts = inputs, targets, documents, *(sample or (None, None)), counted
             yield Pass._make(None if part is None else self._staged(part) for part in parts)
 
-    def _pool(self, batch: Batch, chosen: slice) -> Ids:
+    def _shares(self, batch: Batch) -> list[slice]:
+        rows, processes = self.micro_batch // batch.inputs.shape[1], self.processes
+        firsts = ((index * processes.count + processes.rank) * rows for index in range(self.count(batch)))
+        return [slice(first, first + rows) for first in firsts]
+
+    def _pool(self, batch: Batch, rows: slice) -> Ids:
         """A small batch has one sample however it is cut. A large one holds nearly every token."""
-        return batch.targets if batch.targets.size <= SHARED_SAMPLE_TOKENS else batch.targets[chosen]
+        return batch.targets if batch.targets.size <= SHARED_SAMPLE_TOKENS else batch.targets[rows]
+
+    def _sample(self, batch: Batch, rows: slice, step: int) -> Sample | None:
+        if not self.plan.negatives:
+            return None
+        pool = self._pool(batch, rows)
+        rng = np.random.default_rng([self.seed, step, 0 if pool is batch.targets else rows.start])
+        return draw_candidates(pool, self.plan.model.vocab, self.plan.negatives, rng, self.places)
 
     def _staged(self, array: NDArray[np.generic]) -> Tensor:
         tensor = torch.from_numpy(array)
         return tensor.pin_memory() if self.processes.device.type == "cuda" else tensor
 
 
-def _filled(part: Ids, rows: int, filler: int) -> Ids:
-    return np.pad(part, ((0, rows - len(part)), (0, 0)), constant_values=filler)
+def _filled(whole: Ids, rows: slice, filler: int) -> Ids:
+    part = whole[rows]
+    return np.pad(part, ((0, rows.stop - rows.start - len(part)), (0, 0)), constant_values=filler)

@@ -15,7 +15,10 @@ DEPTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48)
 TOKENS_PER_PARAMETER, LEAST_TOKENS_PER_PARAMETER = 12, 1.2
 """What the budget must give a deeper body. The second layer and its width pay much sooner."""
 MOST_USEFUL_EPOCHS = 8
-VOCABULARY_PER_WIDTH = 128
+GPU_FULL_WIDTH = 2048
+"""Below this width a GPU has capacity to spare, so a larger model needs fewer tokens to repay its cost."""
+CPU_VOCABULARY_PER_WIDTH, GPU_VOCABULARY_PER_WIDTH = 128, 32
+"""The sampled softmax makes a large vocabulary cheap only in a small batch."""
 EFFICIENCY = 0.55
 """A training step's rate, as a share of that of one large matrix product."""
 GPU_HALF_WIDTH = 700
@@ -26,7 +29,12 @@ CPU_BATCH, GPU_BATCH = 2048, 32_768
 SHARED_SAMPLE_TOKENS = 32_768
 """In a larger batch, each pass has its own sample of the vocabulary."""
 LONG_ROWS_FROM, FULL_SOFTMAX_FROM = 0.85, 0.98
-MUON_LR, EMBEDDING_LR, HEAD_LR_TIMES_ROOT_WIDTH, ADAM_LR_TIMES_WIDTH = 0.015, 0.05, 0.034, 0.4
+SMALL_BATCH, LARGE_BATCH = 8192, 32_768
+MUON_LRS = 0.015, 0.03
+EMBEDDING_LRS = 0.05, 0.1
+HEAD_LRS_TIMES_ROOT_WIDTH = 0.034, 0.06
+"""Each for batches up to the small one, and from the large one on."""
+ADAM_LR_TIMES_WIDTH = 0.4
 MOST_FORGETTING = 0.03
 """The share of a weight that one step may decay away."""
 
@@ -111,13 +119,16 @@ def make_plan(
     """`sizes` are the tokens in each source. A `vocab` that is not fixed is an upper limit."""
 
     def plan_at(depth: int) -> Plan:
-        suited = _power_of_two(VOCABULARY_PER_WIDTH * _shape(depth, 1024, vocab, settings).width)
+        per_width = GPU_VOCABULARY_PER_WIDTH if hardware.gpu else CPU_VOCABULARY_PER_WIDTH
+        suited = _power_of_two(per_width * _shape(depth, 1024, vocab, settings).width)
         chosen = vocab if vocab_is_fixed else settings.model.vocab or min(vocab, suited)
         return _plan_for(depth, chosen, settings, hardware, sizes)
 
     if settings.model.depth:
         return plan_at(settings.model.depth)
-    affordable = takewhile(lambda plan: _is_affordable(plan, settings, sizes), map(plan_at, DEPTHS[1:]))
+    affordable = takewhile(
+        lambda plan: _is_affordable(plan, settings, sizes, hardware.gpu), map(plan_at, DEPTHS[1:])
+    )
     return [plan_at(DEPTHS[0]), *affordable][-1]
 
 
@@ -130,8 +141,11 @@ def _worth(tokens: int, settings: TrainSettings, sizes: Mapping[str, int]) -> fl
     return total
 
 
-def _is_affordable(plan: Plan, settings: TrainSettings, sizes: Mapping[str, int]) -> bool:
+def _is_affordable(plan: Plan, settings: TrainSettings, sizes: Mapping[str, int], gpu: bool) -> bool:
     per_parameter = TOKENS_PER_PARAMETER if plan.model.depth > 2 else LEAST_TOKENS_PER_PARAMETER
+    if gpu:
+        spared = TOKENS_PER_PARAMETER * min(1, plan.model.width / GPU_FULL_WIDTH) ** 1.5
+        per_parameter = max(LEAST_TOKENS_PER_PARAMETER, spared)
     return _worth(plan.tokens, settings, sizes) >= per_parameter * plan.model.body_parameters
 
 
@@ -162,7 +176,9 @@ def _plan_for(
 
     epochs = max(share * tokens / sizes[name] for name, share in overall_shares(settings).items())
     doublings, optimizer = max(0.0, math.log2(epochs)), settings.optimizer
-    lr = optimizer.lr or (MUON_LR if optimizer.is_muon else ADAM_LR_TIMES_WIDTH / draft.width)
+    lr = optimizer.lr or (
+        _rate_for(batch, MUON_LRS) if optimizer.is_muon else ADAM_LR_TIMES_WIDTH / draft.width
+    )
     # At the peak rate the weights forget once in a run, or in an epoch, and more often as epochs double.
     forgetting = min(MOST_FORGETTING, (1 + doublings) * max(1.0, epochs) * batch / max(tokens, 500 * batch))
     return Plan(
@@ -171,8 +187,8 @@ def _plan_for(
         short_row=math.gcd(context, _power_of_two(max(16, draft.width))) if settings.short_rows else context,
         negatives=negatives_for(settings, batch, vocab),
         lr=lr,
-        embedding_lr=optimizer.embedding_lr or EMBEDDING_LR,
-        head_lr=optimizer.head_lr or HEAD_LR_TIMES_ROOT_WIDTH / math.sqrt(draft.width),
+        embedding_lr=optimizer.embedding_lr or _rate_for(batch, EMBEDDING_LRS),
+        head_lr=optimizer.head_lr or _rate_for(batch, HEAD_LRS_TIMES_ROOT_WIDTH) / math.sqrt(draft.width),
         weight_decay=forgetting / lr if optimizer.weight_decay is None else optimizer.weight_decay,
         table_decay=min(1.0, doublings),
         dropout=min(0.2, 0.05 * max(0.0, doublings - 4)) if settings.dropout is None else settings.dropout,
@@ -189,6 +205,11 @@ def negatives_for(settings: TrainSettings, batch: int, vocab: int) -> int | None
     return (
         count if settings.sampled_softmax and count + _distinct_tokens(batch, vocab) < 0.7 * vocab else None
     )
+
+
+def _rate_for(batch: int, rates: tuple[float, float]) -> float:
+    between = math.log(batch / SMALL_BATCH) / math.log(LARGE_BATCH / SMALL_BATCH)
+    return rates[0] * math.pow(rates[1] / rates[0], min(1.0, max(0.0, between)))
 
 
 def _distinct_tokens(batch: int, vocab: int) -> float:

@@ -119,7 +119,7 @@ class MachineSettings(Settings):
     fp8: bool | None = None
     """Take the layers' products in 8 bits, on a card that can. By default, for wide models on an H100."""
     cuda_graphs: bool = True
-    """Replay a step that fits in one pass as a CUDA graph."""
+    """On one GPU, replay each step as a CUDA graph."""
     micro_batch: int | None = Field(None, ge=1)
     """Tokens in one pass on one device. By default, what fits."""
     activation_checkpointing: bool = False

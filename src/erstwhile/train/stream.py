@@ -74,7 +74,9 @@ class Stream:
             if (epochs := settings.source(name).max_epochs)
         }
         self._batch_blocks = plan.batch // plan.model.context
-        self._round_batches = -(-ROUND_BLOCKS // self._batch_blocks)
+        self._round_batches = max(
+            -(-ROUND_BLOCKS // self._batch_blocks), plan.model.context // plan.short_row
+        )
         self.seek(Place())
 
     def seek(self, place: Place) -> None:

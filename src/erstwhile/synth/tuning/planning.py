@@ -37,7 +37,7 @@ def make_plan(config: ModelConfig, settings: FinetuneSettings, tokens: int, long
     total = steps * batch if steps else max(batch, int((seconds or 0) * speed))
     optimizer, head_dominates = settings.optimizer, config.vocab * config.width > config.body_parameters
     share = min(1.0, RATE_SHARE_TIMES_ROOT_WIDTH / config.width**0.5)
-    usual_lr = share * pretraining.MUON_LR if optimizer.is_muon else ADAM_LR_TIMES_WIDTH / config.width
+    usual_lr = share * pretraining.MUON_LRS[0] if optimizer.is_muon else ADAM_LR_TIMES_WIDTH / config.width
     negatives = pretraining.negatives_for(settings.for_the_loop(), batch, config.vocab)
     return Plan(
         model=config.model_copy(update={"context": length}),
@@ -45,8 +45,8 @@ def make_plan(config: ModelConfig, settings: FinetuneSettings, tokens: int, long
         short_row=length,
         negatives=negatives if head_dominates else None,
         lr=optimizer.lr or usual_lr,
-        embedding_lr=optimizer.embedding_lr or share * pretraining.EMBEDDING_LR,
-        head_lr=optimizer.head_lr or share * pretraining.HEAD_LR_TIMES_ROOT_WIDTH / config.width**0.5,
+        embedding_lr=optimizer.embedding_lr or share * pretraining.EMBEDDING_LRS[0],
+        head_lr=optimizer.head_lr or share * pretraining.HEAD_LRS_TIMES_ROOT_WIDTH[0] / config.width**0.5,
         weight_decay=optimizer.weight_decay or 0.0,
         table_decay=0.0,
         dropout=settings.dropout,
