@@ -21,7 +21,9 @@ from erstwhile.tokenizer.shards import encode_text
 from erstwhile.tokenizer.training import TokenizerSettings, train_tokenizer
 
 HERE = Path(__file__).resolve().parent
-NANOCHAT_BEST = "--depth=8 --max-seq-len=512 --device-batch-size=128 --total-batch-size=65536"
+NANOCHAT_BEST = (
+    "--depth=8 --max-seq-len=512 --device-batch-size=128 --total-batch-size=65536 --num-iterations=9999"
+)
 NANOCHAT_BEST_VOCABULARY = 16_384
 PISTON = (
     "model.architecture=llama model.depth=16 model.width=768 model.heads=8 model.kv_heads=1 "

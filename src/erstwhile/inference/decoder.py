@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from erstwhile.inference.network import Network
 from erstwhile.inference.trees import additive, flat_paths, plan_passes, read
 from erstwhile.model.cache import Cache, round_up
 from erstwhile.model.embedding import recent_ids
+from erstwhile.model.recording import recording
 
 Texts = Sequence[list[int]]
 GRAPH_ROWS, GRAPH_LENGTH = 8, 256
@@ -125,24 +126,28 @@ class GraphDecoder(CachedDecoder):
         fresh = self._feed(texts, rows)
         if (rows, length) not in self._graphs:
             feed = fresh.to(self.network.device)
-            self._graphs[rows, length] = feed, record(partial(self._step, feed, length))
+            self._graphs[rows, length] = feed, self._record(partial(self._step, feed, length))
         feed, replay = self._graphs[rows, length]
         feed.copy_(fresh)
         return replay()[: len(texts)]
 
+    def _record(self, work: Callable[[], Tensor]) -> Callable[[], Tensor]:
+        """`work` is run once first, since libraries set themselves up on a stream's first call."""
+        stream = self._stream
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            work()
+        torch.cuda.current_stream().wait_stream(stream)
+        with recording(stream) as graph:
+            result = work()
 
-def record(work: Callable[[], Tensor]) -> Callable[[], Tensor]:
-    """`work` as a CUDA graph. It is run once first, since libraries set themselves up on a first call."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        work()
-    torch.cuda.current_stream().wait_stream(stream)
-    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-        result = work()
+        def replay() -> Tensor:
+            graph.replay()
+            return result
 
-    def replay() -> Tensor:
-        graph.replay()
-        return result
+        return replay
 
-    return replay
+    @cached_property
+    def _stream(self) -> torch.cuda.Stream:
+        """One for all of the graphs, since cuBLAS keeps a workspace for each."""
+        return torch.cuda.Stream()

@@ -1,6 +1,7 @@
 """One optimizer step: the model, its precision, its parallelism and its optimizers."""
 
 import functools
+import gc
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -44,6 +45,8 @@ class Engine:
     def __init__(self, plan: Plan, settings: TrainSettings, processes: Processes) -> None:
         self._plan, self._settings, self._processes = plan, settings, processes
         machine, self.device = settings.machine, processes.device
+        if self.device.type == "cuda":
+            gc.collect()  # An earlier run of this process may still hold its memory in a cycle.
         self.precision = hardware.precision_for(machine, self.device)
         micro_batch = hardware.fitting_micro_batch(plan.model, plan.batch, machine, processes)
         self._cutter = Cutter(plan, settings.seed, processes, micro_batch)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from erstwhile.model.recording import recording
 from erstwhile.train.passes import Pass
 
 Results = tuple[Tensor, Tensor | None]
@@ -39,12 +40,12 @@ class Graphs:
         if not self._has_state or kind not in self._rehearsed:
             self._rehearsed.add(kind)
             return self._rehearse(passes)
-        recording = self._recordings[kind] = self._recordings.get(kind) or self._record(passes)
-        for kept, fresh in zip(chain(*recording.inputs), chain(*passes), strict=True):
+        recorded = self._recordings[kind] = self._recordings.get(kind) or self._record(passes)
+        for kept, fresh in zip(chain(*recorded.inputs), chain(*passes), strict=True):
             if kept is not None and fresh is not None:
                 kept.copy_(fresh, non_blocking=True)
-        recording.graph.replay()
-        loss, norm = recording.results
+        recorded.graph.replay()
+        loss, norm = recorded.results
         return loss.clone(), None if norm is None else norm.clone()
 
     def _rehearse(self, passes: Sequence[Pass]) -> Results:
@@ -58,7 +59,7 @@ class Graphs:
         return results
 
     def _record(self, passes: Sequence[Pass]) -> _Recording:
-        graph, inputs = torch.cuda.CUDAGraph(), [part.to(self._device) for part in passes]
-        with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):
+        inputs = [part.to(self._device) for part in passes]
+        with recording(self._stream, self._pool) as graph:
             results = self._step(inputs)
         return _Recording(graph, inputs, results)

@@ -25,7 +25,7 @@ POWER_DECAY = 0.95
 def orthogonalize(matrices: Tensor, bf16: bool = False) -> Tensor:
     """Push the singular values of each matrix in a stack toward one."""
     tall = matrices.shape[1] > matrices.shape[2]
-    x = (matrices.mT if tall else matrices).float()
+    x: Tensor = (matrices.mT if tall else matrices).float()
     x = x / (1.02 * torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
     # In fp32 the steps can be chained on the small Gram matrix, which is cheaper. bf16 would not survive it.
     x, links = (x.bfloat16(), 1) if bf16 else (x, len(POLAR_STEPS))
@@ -46,7 +46,7 @@ def _updates(directions: Tensor, powers: Tensor | None, lr: Tensor | float, bf16
     """What to add to each matrix of a stack. `powers`, each row's running mean square, is moved on."""
     rows, columns = directions.shape[1:]
     updates = orthogonalize(directions, bf16)
-    step = -lr * max(1, rows / columns) ** 0.5
+    step: Tensor | float = -lr * max(1, rows / columns) ** 0.5
     if powers is not None:
         # A scale for each row, which leaves the size of the whole update as it was.
         fresh = updates.square().mean(2)
