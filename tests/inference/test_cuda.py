@@ -17,10 +17,11 @@ CUDA = torch.device("cuda")
 
 
 def assert_near(found, expected):
-    """As near as bf16 comes. A wrong mask, position or slot is off by tenths on average."""
-    errors = np.abs(np.concatenate(found) - np.concatenate(expected))
-    assert errors.mean() < 0.05
-    assert errors.max() < 0.5
+    """As near as bf16 comes."""
+    found, expected = np.concatenate(found), np.concatenate(expected)
+    errors = np.abs(found - expected) / (1 - expected)
+    assert errors.mean() < 0.008
+    assert errors.max() < 0.2
 
 
 def test_graphs_give_the_cpus_logits_as_texts_join_and_leave(transformer, letters, plainly):

@@ -27,7 +27,7 @@ def test_texts_that_join_and_leave_get_the_logits_of_a_plain_pass(
 ):
     model = LocalModel(transformer, letters)
     if way == "graphs":
-        monkeypatch.setattr(decoder, "record", lambda work: work)
+        monkeypatch.setattr(decoder.GraphDecoder, "_record", lambda _, work: work)
         model.engine = Engine(decoder.GraphDecoder(model.network), letters.size)
     model.engine.batch = 7
     prompts = ["a", "Once upon", "Once upon", "Once more", "xy" * 70, "", "Once upon a time", "z" * 250, "q"]

@@ -75,7 +75,7 @@ def reporting(address: str) -> Iterator[None]:
     except (openai.AuthenticationError, openai.PermissionDeniedError):
         raise RequestFailed(f"{address} did not accept the key. Put its key in {KEY_VARIABLE}.") from None
     except openai.APIConnectionError as error:
-        cause = error.__cause__ or error
+        cause = str(error.__cause__ or error)
         raise RequestFailed(f"{address} does not answer ({cause}). Check it, and run this again.") from None
     except openai.APIError as error:
         said = error.body.get("message") if isinstance(error.body, dict) else None

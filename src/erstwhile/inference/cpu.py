@@ -57,7 +57,7 @@ class CpuDecoder(CachedDecoder):
 
         with _ONE_AT_A_TIME:
             threads = torch.get_num_threads()
-            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
             if torch.get_num_threads() != threads:
                 # They share OpenMP, and as Numba starts it asks that for every core.
                 torch.set_num_threads(threads)

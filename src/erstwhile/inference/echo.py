@@ -34,7 +34,8 @@ class _Echo(NamedTuple):
 
 def share_out(text: str, names: Sequence[str]) -> list[str]:
     """Each token's part of the text. A server spells a broken character, or a first word, as it likes."""
-    parts, at, lost = [], 0, False
+    parts: list[str] = []
+    at, lost = 0, False
     for name in names:
         found = text.find(name, at, at + len(name) + 64 * lost) if name and "\ufffd" not in name else -1
         if lost and found >= 0:

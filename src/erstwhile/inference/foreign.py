@@ -73,13 +73,14 @@ class ForeignNetwork(Network):
 def open_foreign(folder: Path, device: torch.device) -> Network:
     transformers.logging.disable_progress_bar()
     try:
-        model, loading = transformers.AutoModelForCausalLM.from_pretrained(
+        opened: Any = transformers.AutoModelForCausalLM.from_pretrained(
             folder,
             dtype="auto" if has_bf16(device) else torch.float32,
             trust_remote_code=False,
             use_safetensors=True,
             output_loading_info=True,
         )
+        model, loading = opened
         if missing := loading["missing_keys"]:
             raise ValueError(f"it lacks weights, such as {min(missing)}")
     except Exception as error:  # Each architecture raises its own.

@@ -141,7 +141,7 @@ class Model(ABC):
         leads = [lead if isinstance(lead, str) else "" for lead, _ in pairs]
         bare = self.encode([lead.rstrip(" ") for lead in leads])
         joined = [lead + text for lead, (_, text) in zip(leads, pairs, strict=True)]
-        if not self.is_chat:
+        if not all(isinstance(lead, str) for lead, _ in pairs) and not self.is_chat:
             # In a transcript, a space follows the speaker's name.
             joined = [t if isinstance(p[0], str) else f" {t}" for t, p in zip(joined, pairs, strict=True)]
         spans = []

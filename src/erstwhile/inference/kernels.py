@@ -1,19 +1,26 @@
 """The parts of a step on a CPU, where PyTorch's are slow for a few rows. Arrays are contiguous fp32."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 import numpy as np
 from numba import njit, prange
 from numpy.typing import NDArray
 
-Floats, Ints = NDArray[np.float32], NDArray[np.int64]
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Kernel = TypeVar("Kernel", bound=Callable[..., None])
 
-# Sums may be reordered, which is what lets them be vectorised.
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-@njit(**_OPTIONS)
+def _compiled(parallel: bool = False) -> Callable[[Kernel], Kernel]:
+    # Sums may be reordered, which is what lets them be vectorised.
+    compiler = njit(cache=True, nogil=True, fastmath=True, error_model="numpy", parallel=parallel)
+    return cast(Callable[[Kernel], Kernel], compiler)
+
+
+@_compiled()
 def _four_by_three(x: Floats, w: Floats, out: Floats, r: int, n0: int, n1: int, n2: int) -> None:
     """Twelve sums and four operands fill AVX2's registers."""
     r3 = min(r + 3, len(x) - 1)
@@ -31,7 +38,7 @@ def _four_by_three(x: Floats, w: Floats, out: Floats, r: int, n0: int, n1: int, 
     out[r3, n0], out[r3, n1], out[r3, n2] = d0, d1, d2
 
 
-@njit(**_OPTIONS)
+@_compiled()
 def _one_by_three(x: Floats, w: Floats, out: Floats, r: int, n0: int, n1: int, n2: int) -> None:
     a0 = a1 = a2 = _ZERO
     for k in range(x.shape[1]):
@@ -39,7 +46,7 @@ def _one_by_three(x: Floats, w: Floats, out: Floats, r: int, n0: int, n1: int, n
     out[r, n0], out[r, n1], out[r, n2] = a0, a1, a2
 
 
-@njit(parallel=True, **_OPTIONS)
+@_compiled(parallel=True)
 def project(x: Floats, w: Floats, out: Floats) -> None:
     """out = x @ w.T, with each weight fetched once. Three long runs of them suit the prefetcher."""
     last, third = len(w) - 1, (len(w) + 2) // 3
@@ -54,7 +61,7 @@ def project(x: Floats, w: Floats, out: Floats) -> None:
             r += 1
 
 
-@njit(**_OPTIONS)
+@_compiled()
 def _normalise(x: Floats, weight: Floats, eps: float, out: Floats) -> None:
     squares = _ZERO
     for k in range(len(x)):
@@ -64,7 +71,7 @@ def _normalise(x: Floats, weight: Floats, eps: float, out: Floats) -> None:
         out[k] = x[k] * scale * weight[k]
 
 
-@njit(**_OPTIONS)
+@_compiled()
 def add_and_normalise(x: Floats, change: Floats, weight: Floats, eps: float, out: Floats) -> None:
     for r in range(len(x)):
         for k in range(x.shape[1]):
@@ -72,7 +79,7 @@ def add_and_normalise(x: Floats, change: Floats, weight: Floats, eps: float, out
         _normalise(x[r], weight, eps, out[r])
 
 
-@njit(**_OPTIONS)
+@_compiled()
 def rotate_and_store(
     qkv: Floats, norms: Floats, eps: float, cos: Floats, sin: Floats, cache: Floats, positions: Ints
 ) -> None:
@@ -95,7 +102,7 @@ def rotate_and_store(
                     stored[k] = head[k]
 
 
-@njit(**_OPTIONS)
+@_compiled()
 def _attend_one(query: Floats, keys: Floats, values: Floats, length: int, out: Floats) -> None:
     scores, scale = np.empty(length, np.float32), np.float32(len(query) ** -0.5)
     best, total = np.float32(-1e30), _ZERO
@@ -115,7 +122,7 @@ def _attend_one(query: Floats, keys: Floats, values: Floats, length: int, out: F
             out[k] += share * values[at, k]
 
 
-@njit(parallel=True, **_OPTIONS)
+@_compiled(parallel=True)
 def attend(qkv: Floats, cache: Floats, positions: Ints, out: Floats) -> None:
     """`cache` is [keys or values, slot, head, position, width], and `out` is [row, head, width]."""
     heads = out.shape[1]
@@ -125,7 +132,7 @@ def attend(qkv: Floats, cache: Floats, positions: Ints, out: Floats) -> None:
         _attend_one(qkv[r, h], cache[0, r, h // group], cache[1, r, h // group], positions[r] + 1, out[r, h])
 
 
-@njit(**_OPTIONS)
+@_compiled()
 def gate(inner: Floats, out: Floats) -> None:
     width = out.shape[1]
     for r in range(len(out)):

@@ -74,7 +74,7 @@ def _load_folder(path: Path, device: torch.device) -> LocalModel:
     if manifest or template or described.get("model_type") == OWN_TYPE:
         tokenizer = template.tokenizer if template else Tokenizer(folder)
         transformer = place(read_model(folder), device)
-        model = LocalModel(transformer, tokenizer, template and as_chat(template), weights=weights)
+        model = LocalModel(transformer, tokenizer, as_chat(template) if template else None, weights=weights)
     else:
         theirs = ForeignTokenizer(folder)
         network = _network_of(folder, described, device)

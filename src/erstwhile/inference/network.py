@@ -42,7 +42,7 @@ class Network(ABC):
     @contextmanager
     def running(self) -> Iterator[None]:
         with ExitStack() as stack:
-            stack.enter_context(torch.inference_mode())
+            stack.enter_context(torch.no_grad())
             if self.mixed_precision:
                 # A cached cast would be freed under a CUDA graph that had recorded its address.
                 stack.enter_context(torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False))

@@ -19,7 +19,8 @@ from erstwhile.inference.interface import (
 )
 from erstwhile.inference.settings import Sampling
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 CONCURRENCY, ATTEMPTS = 16, 3
 UNSTATED_CONTEXT = 2048
@@ -61,7 +62,7 @@ class RemoteModel(Model):
 
     def complete(self, prompts: Sequence[Prompt], sampling: Sampling | Sequence[Sampling]) -> list[Reply]:
         requests = [_request(*each) for each in zip(prompts, one_each(sampling, len(prompts)), strict=True)]
-        return in_parallel(lambda request: self.post(*request, _read_reply), requests)
+        return in_parallel(lambda request: self.post(request[0], request[1], _read_reply), requests)
 
     def generate(self, prompt: Prompt, sampling: Sampling | None = None) -> Iterator[str]:
         import openai
