@@ -18,7 +18,7 @@ Judged = tuple[Document, Rejection | None]
 
 OPENING_CELL_WORDS, PASSAGES_GRADED, TOP_SCORE = 100, 3, 5
 _OPENING = re.compile(r"(?:^|(?<=[a-z]{3}\. ))([A-Z][a-z]* [a-z]+)( [a-z]+) ", re.MULTILINE)
-_PREAMBLE = re.compile(r"\A(?:Here(?: is|'s|’s)|Sure|Certainly|Okay)\b[^\n]{0,200}:\s*\n")
+_PREAMBLE = re.compile(r"\A(?:Here(?: is|'s|’s)|Sure|Certainly|Okay)\b[^\n]{0,200}[:.]\s*\n")
 _MARKDOWN = re.compile(r"^#+ +|^-{3,}$|\*+", re.MULTILINE)
 _SCORE = re.compile(rf"\W*([0-{TOP_SCORE}])(?![\d]|\.\d)")
 

@@ -12,19 +12,22 @@ from erstwhile.synth.engine.task import Category
 
 CELL_WORDS = 700
 """The stretch of a book that gives at most one conversation."""
+PASSAGES_FOR_EACH = 10
+"""Shares give way once this many passages have been read for each excerpt."""
 _PARAGRAPH = re.compile(r"[^\n]+")
 _SENTENCE_END = re.compile(r"(?<=[a-z]{3}[.?!]) (?=[A-Z])(?<!Mrs\. )|(?<= [a-z]{2}[.?!]) (?=[A-Z])")
 _LEANING = re.compile(
     r"(?:And|But|Or|Nor|For|So|Yet|Thus|Hence|Then|Now|Here|Again|Also|Besides|Moreover|Accordingly|Still"
     r"|Such|Another|Meanwhile|Next|Secondly|Thirdly|Lastly|Finally|Both|Neither|Yes|No,|There(?! is| are)"
-    r"|It(?! is (?:\w+ ){1,3}(?:that|to)\b)|That|The (?:same|other|second|third|next|result))\b"
+    r"|Indeed|It(?! is (?:\w+ ){1,3}(?:that|to)\b)|That|The (?:same|other|last|second|third|next|result))\b"
     r"|(?:\S+ ){0,5}?(?i:he|she|they|his|her|their|him|them|its|this|these|those"
     r"|however|therefore|also|too)\b"
 )
 _POINTING = re.compile(
     r"\b(?:aforesaid|foregoing|preceding|the (?:above|following|latter|former|reader)|we have seen"
     r"|(?:above|before|already)[ -](?:mentioned|described|said|stated|given|named)"
-    r"|figs?\.|chapter|page|plate [ivx\d]|vol\.)|[\[\]{}<>|^*_=~\\§]|\.\.",
+    r"|(?:you|thee|thou|thy)\b|pp?\. |our illustration|Ans\."
+    r"|figs?\.|chapter|page|plate [ivx\d]|vol\.)|[\[\]{}<>|^*_=~\\§?]|\.\.",
     re.IGNORECASE,
 )
 
@@ -46,10 +49,18 @@ def choose_excerpts(
     """From each passage, an excerpt of whichever category in it is furthest behind its share."""
     taken: Counter[str] = Counter()
     long_ones, rng = 0, Random(seed)
-    for passage in passages:
+    whole = sum(category.share for category in categories.values())
+    for seen, passage in enumerate(passages, 1):
+        names = [*categories]
+        if passage.document["subject"] == "literature":
+            # Fiction suits few categories, and a corpus full of it would swamp the others.
+            room = max(taken.total() + 1, seen / PASSAGES_FOR_EACH) / whole
+            names = [n for n in names if categories[n].fiction and taken[n] < room * categories[n].share]
+        if not names:
+            continue
         wanted = rng.choice((2, 2, 3)) if long_ones < several_turns * (taken.total() + 1) - 0.5 else 1
         candidates = sorted(_candidates(passage.text, words, wanted), key=lambda answers: -len(answers))
-        for name in sorted(categories, key=lambda name: (taken[name] + 1) / categories[name].share):
+        for name in sorted(names, key=lambda name: (taken[name] + 1) / categories[name].share):
             cue = categories[name].cue
             if answers := next((each for each in candidates if not cue or cue.search(each[0])), None):
                 taken[name] += 1

@@ -13,7 +13,7 @@ from erstwhile.synth.rows import Source
 
 BYTES_PER_WORD = 6
 LEAST_AT_ONCE, MOST_AT_ONCE = 2000, 50_000
-_COLUMNS = ("id", "title", "author", "year", "first_page", "page_starts")
+_COLUMNS = ("id", "title", "author", "year", "subject", "first_page", "page_starts")
 _BREAKS = (re.compile(rb"\n\n+"), re.compile(rb"(?<=[a-z]{3}[.?!]) (?=[A-Z])"), re.compile(rb"\s"))
 
 

@@ -72,6 +72,8 @@ class Category(Settings):
     cue: re.Pattern[str] | None = None
     """What an excerpt of this category has in it."""
     share: float = Field(1, gt=0)
+    fiction: bool = False
+    """Whether novels, plays and poems may give its excerpts."""
 
 
 class Fault(Settings):

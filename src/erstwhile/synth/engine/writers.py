@@ -1,18 +1,15 @@
 """One request to a model, at an address or on this machine, from any number of threads."""
 
-import threading
-import time
-from concurrent.futures import Future
 from typing import Any, NamedTuple, Protocol
 
 from erstwhile.artifacts import Vintage, fingerprint
 from erstwhile.inference.client import connect, is_address, reporting
 from erstwhile.inference.interface import Prompt, RequestFailed
+from erstwhile.inference.opening import open_model
 from erstwhile.inference.remote import ServedModel
 from erstwhile.inference.settings import Sampling
 from erstwhile.synth.engine.settings import CallSettings
 
-GATHERING_SECONDS = 0.02
 TOKENS_AROUND_A_MESSAGE, TOKENS_AROUND_A_PROMPT = 8, 64
 
 
@@ -78,11 +75,9 @@ class RemoteWriter:
             with reporting(self._endpoint.address):
                 return _parsed(create(**asked).http_response, request)
         except RequestFailed as error:
-            # Some servers repeat the key in their complaints.
-            cause = str(error).replace(client.api_key, "[key]") if len(client.api_key) > 4 else str(error)
-            if getattr(error.__cause__, "status_code", None) in (400, 413, 422):
-                raise RefusedError(cause.partition(" failed ")[2].rpartition(" Mend ")[0] or cause) from None
-            raise RequestFailed(cause) from None
+            if getattr(error.__cause__, "status_code", None) not in (400, 413, 422):
+                raise
+            raise RefusedError(str(error).partition(" failed ")[2].rpartition(" Mend ")[0]) from None
 
 
 def _parsed(response: Any, request: Request) -> Written:
@@ -106,36 +101,13 @@ def _parsed(response: Any, request: Request) -> Written:
 
 
 class LocalWriter:
-    """The requests that arrive while one batch runs become the next."""
+    """The model itself gathers the threads' requests into batches."""
 
     def __init__(self, name: str, settings: CallSettings) -> None:
-        from erstwhile.inference.opening import open_model
-
         self._model = model = open_model(name, settings.device)
         self.name, self.identity, self.vintage = model.name, model.fingerprint, model.vintage
-        self._waiting: list[tuple[Request, Future[Written]]] = []
-        self._turn = threading.Lock()
 
     def write(self, request: Request) -> Written:
-        reply: Future[Written] = Future()
-        self._waiting.append((request, reply))
-        with self._turn:
-            if not reply.done():
-                time.sleep(GATHERING_SECONDS)
-                self._run([self._waiting.pop() for _ in range(len(self._waiting))])
-        return reply.result()
-
-    def _run(self, batch: list[tuple[Request, Future[Written]]]) -> None:
-        samplings = [
-            Sampling(max_tokens=each.max_tokens, temperature=each.temperature, seed=each.seed)
-            for each, _ in batch
-        ]
-        try:
-            replies = self._model.complete([each.prompt for each, _ in batch], samplings)
-            for (_, future), reply in zip(batch, replies, strict=True):
-                future.set_result(
-                    Written(reply.text, reply.finish == "length", reply.prompt_tokens, reply.tokens)
-                )
-        except Exception as error:  # Each waiting thread raises it.
-            for _, future in batch:
-                future.set_exception(error)
+        sampling = Sampling(max_tokens=request.max_tokens, temperature=request.temperature, seed=request.seed)
+        [reply] = self._model.complete([request.prompt], sampling)
+        return Written(reply.text, reply.finish == "length", reply.prompt_tokens, reply.tokens)
