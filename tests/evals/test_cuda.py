@@ -35,7 +35,7 @@ def run(write_jsonl, tiny_settings, tmp_path_factory):
         write_jsonl(
             folder / f"{name}.jsonl", [{"text": " ".join(rng.choices(words, k=80))} for _ in range(count)]
         )
-    train(folder / "text.jsonl", folder / "run", tiny_settings(), tokenizer=TokenizerSettings(vocab=300))
+    train(folder / "text.jsonl", folder / "run", tiny_settings(), tokenizer=TokenizerSettings(vocab=512))
     return folder / "run"
 
 
