@@ -102,6 +102,17 @@ def test_a_server_without_echo_says_that_it_cannot_score(stranger, answer):
         open_model(stranger.address).score(TEXTS)
 
 
+def test_a_stream_that_a_stopping_server_cuts_off_is_reported(serving, talker, monkeypatch, capfd):
+    monkeypatch.setattr("erstwhile.serve.server.PARTING_SECONDS", 0)
+    with serving(talker, max_tokens=1_000_000) as server:
+        server.model.ends = frozenset()
+        stream = open_model(server.address).generate("The", Sampling(max_tokens=1_000_000))
+        next(stream)
+    with pytest.raises(RequestFailed):
+        list(stream)
+    assert "Traceback" not in capfd.readouterr().err
+
+
 def test_openais_key_is_not_sent_elsewhere(stranger, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "theirs")
     monkeypatch.delenv("ERSTWHILE_API_KEY", raising=False)

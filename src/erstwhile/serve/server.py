@@ -1,5 +1,6 @@
 """`serve`."""
 
+import asyncio
 import os
 import socket
 from contextlib import suppress
@@ -18,6 +19,17 @@ MOST_CONNECTIONS = 1024
 PARTING_SECONDS, IDLE_CONNECTION_SECONDS = 3, 75
 
 
+class _Uvicorn(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Replies get a moment to finish. The rest end as if their clients had left."""
+        asyncio.get_running_loop().call_later(PARTING_SECONDS, self._hang_up)
+        await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+
 class Server:
     """It has its port and its model once made. `run` answers until Ctrl-C or `stop`."""
 
@@ -26,7 +38,7 @@ class Server:
         # First, so that a mistake shows at once, and an early client waits rather than fails.
         self._socket = _listen(settings, key)
         try:
-            self._server = uvicorn.Server(self._configure(model, settings, key))
+            self._server = _Uvicorn(self._configure(model, settings, key))
         except BaseException:
             self._socket.close()
             raise
@@ -51,7 +63,6 @@ class Server:
             lifespan="on",
             limit_concurrency=MOST_CONNECTIONS,
             timeout_keep_alive=IDLE_CONNECTION_SECONDS,
-            timeout_graceful_shutdown=PARTING_SECONDS,
         )
 
     def run(self) -> None:
