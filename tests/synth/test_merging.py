@@ -20,7 +20,7 @@ LAYOUTS = [
     {"messages": TURNS},
     {"conversations": [{"from": "human", "value": ASKED}, {"from": "gpt", "value": SAID}]},
     {"instruction": ASKED, "input": "", "output": SAID},
-    {"Question": ASKED, "Answer": SAID},
+    {"Question": ASKED.replace(" ", "\xa0"), "Answer": SAID, "Grade": "n/a"},
     {"prompt": TURNS[:1], "completion": TURNS[1:]},
     {"messages": [{"role": "User", "content": [{"type": "text", "text": ASKED}]}, TURNS[1], TURNS[0]]},
     {"conversation": [{"human": ASKED, "assistant": SAID}]},

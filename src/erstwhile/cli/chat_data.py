@@ -9,6 +9,7 @@ from erstwhile.cli.options import Json, Out, Overrides, Overwrite, RecipeFile, g
 
 if TYPE_CHECKING:
     from erstwhile.artifacts import Manifest
+    from erstwhile.synth.extract.extraction import Kind
     from erstwhile.synth.settings import ChatSettings
 
 extract_app = group("Take chat data out of a corpus's books.")
@@ -18,46 +19,27 @@ CorpusFolder = Annotated[Path, typer.Argument(help="A corpus's folder.")]
 Workers = Annotated[int | None, typer.Option(help="How many processes; by default, one for each core.")]
 
 
-@extract_app.command()
-def qa(
-    corpus: CorpusFolder,
-    out: Out,
-    workers: Workers = None,
-    recipe: RecipeFile = None,
-    overrides: Overrides = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
-) -> None:
-    """Extract the questions and answers of catechisms and school books."""
-    from erstwhile.evals.items import evaluation_texts
-    from erstwhile.synth.extract.extraction import extract
+def _add_extractor(kind: "Kind", description: str) -> None:
+    @extract_app.command(kind, help=description)
+    def command(
+        corpus: CorpusFolder,
+        out: Out,
+        workers: Workers = None,
+        recipe: RecipeFile = None,
+        overrides: Overrides = None,
+        overwrite: Overwrite = False,
+        as_json: Json = False,
+    ) -> None:
+        from erstwhile.evals.items import evaluation_texts
+        from erstwhile.synth.extract.extraction import extract
 
-    settings = _settings(recipe, overrides)
-    made = extract(
-        "qa", corpus, out, settings, evaluation=evaluation_texts(), workers=workers, overwrite=overwrite
-    )
-    _report(made, out, as_json)
+        settings, items = _settings(recipe, overrides), evaluation_texts()
+        made = extract(kind, corpus, out, settings, evaluation=items, workers=workers, overwrite=overwrite)
+        _report(made, out, as_json)
 
 
-@extract_app.command()
-def dialogue(
-    corpus: CorpusFolder,
-    out: Out,
-    workers: Workers = None,
-    recipe: RecipeFile = None,
-    overrides: Overrides = None,
-    overwrite: Overwrite = False,
-    as_json: Json = False,
-) -> None:
-    """Extract the dialogue of plays and novels."""
-    from erstwhile.evals.items import evaluation_texts
-    from erstwhile.synth.extract.extraction import extract
-
-    settings = _settings(recipe, overrides)
-    made = extract(
-        "dialogue", corpus, out, settings, evaluation=evaluation_texts(), workers=workers, overwrite=overwrite
-    )
-    _report(made, out, as_json)
+_add_extractor("qa", "Extract the questions and answers of catechisms and school books.")
+_add_extractor("dialogue", "Extract the dialogue of plays and novels.")
 
 
 @app.command()

@@ -100,7 +100,7 @@ def _reusable(out: Path, request: Manifest, overwrite: bool) -> Manifest | None:
 
 def workshop(out: Path) -> Path:
     """Where the maker of `out`'s rows may keep finished pieces. They outlast a kill, not a new request."""
-    return out.with_name(f".{out.name}.work")
+    return out.parent / f".{out.name}.work"
 
 
 def dropped_path(out: Path) -> Path:
@@ -110,6 +110,8 @@ def dropped_path(out: Path) -> Path:
 
 def provenance(path: Path) -> tuple[Vintage, str]:
     """The vintage and fingerprint of any file of rows. An edit leaves its cutoff unverified."""
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name the files of chat data in it, as in {path / '*.jsonl'}.")
     content = fingerprint_file(require_path(path))
     manifest = find_manifest(path)
     if manifest is None:

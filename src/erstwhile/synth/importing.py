@@ -57,8 +57,6 @@ def read_rows(path: Path, settings: ReadSettings | None = None) -> Iterator[Row]
 
 def import_rows(path: Path, settings: ReadSettings) -> Iterator[tuple[Row, Rejection | None]]:
     """Every row, with the reason if it is no conversation. One in no known layout raises a UserError."""
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Name the files of chat data in it, as in {path / '*.jsonl'}.")
     for place, record in _unwrapped(read_records(path, settings, _table)):
         try:
             yield _row(record, Source(f"{path.name}, {place}"))
@@ -193,7 +191,7 @@ def _regular(turns: list[Message]) -> tuple[list[Message], str | None]:
 
 def _text(value: object) -> str:
     if isinstance(value, str):
-        return plain_newlines(value).strip()
+        return plain_newlines(value).replace("\xa0", " ").replace("\0", "").strip()
     if isinstance(value, list):  # Parts of one turn.
         return "\n\n".join(filter(None, map(_text, value)))
     if isinstance(value, dict):
@@ -218,6 +216,8 @@ def _grade(value: object) -> float | None:
             return float(spelled) if spelled else None
     except ValueError:
         pass
+    if says_unknown(value):
+        return None
     raise UnreadableError(f"its grade is {value!r:.60}. Write a number from 0 to 100, or rename the column.")
 
 

@@ -16,7 +16,7 @@ Judged = tuple[Row, Rejection | None]
 SHORTEST_QUOTED, SHARED_RUN = 5, 10
 """In words. A shorter item counts only as a whole prompt, and a longer one by any run of its words."""
 _WORD = re.compile(r"[^\W_]+")
-_UNSPOKEN = re.compile(r"[\s.,;:!?'\"‘’“”_()\[\]—–]+|-(?!\d)")
+_UNSPOKEN = str.maketrans("", "", " \t\n\xa0.,;:!?'\"‘’“”_()[]—–-")
 
 
 def screen(
@@ -39,7 +39,7 @@ def evaluation_texts(files: Sequence[Path]) -> Iterator[str]:
 
 def wording(*texts: str) -> int:
     """Equal for texts that differ only in case, spacing and punctuation."""
-    return hash(tuple(_UNSPOKEN.sub("", text.casefold()) or text for text in texts))
+    return hash(tuple(text.casefold().translate(_UNSPOKEN) or text for text in texts))
 
 
 def _postdated(row: Row, cutoff: int | None) -> Rejection | None:
@@ -110,4 +110,6 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 def _runs(words: tuple[str, ...], length: int) -> Iterator[tuple[str, ...]]:
+    if len(words) < length:
+        return iter(())
     return zip(*(words[start:] for start in range(length)), strict=False)

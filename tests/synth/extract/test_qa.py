@@ -82,6 +82,12 @@ def test_each_list_finds_its_own_key_and_a_missing_answer_shifts_nothing():
     assert kept(f"{questions}\nANSWERS.\n\n{keys}") == [first[0], first[2], *second]
 
 
+def test_questions_without_a_key_do_not_take_the_next_list_s():
+    unanswered = "".join(f"{n}. What did you see on your walk?\n" for n in range(1, 7))
+    answered = book("{n}. {q}", "\n") + "\nANSWERS.\n\n" + book("{n}. {a}", "\n")
+    assert kept(f"{unanswered}\n{answered}") == PAIRS
+
+
 def test_a_list_that_is_no_key_answers_nothing():
     books = "".join(f"{n}. A Treatise on Sermons, volume the last.\n" for n in range(1, 7))
     assert kept(book("{n}. {q}", "\n") + "\nBOOKS FOR SALE.\n\n" + books) == []
@@ -139,7 +145,7 @@ def test_a_letter_under_a_title_is_one_question():
 def test_type_is_cleaned():
     text = (
         "Q. Did the army sur-render to-day ?\nA. The _army_ did not sur- render ; its *well-known* chief[3]"
-        " fled.\n"
+        " fled. (See p. 4).\n"
     )
     assert kept(text) == [
         ("Did the army surrender to-day?", "The army did not surrender; its well-known chief fled.")

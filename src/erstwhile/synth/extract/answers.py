@@ -58,8 +58,12 @@ class Parts(NamedTuple):
 
 def adjacent_pairs(text: str, run: Run) -> list[Pair]:
     """The pairs of a run whose answers follow their questions. A list of questions alone gives none."""
+    if not any(is_asking(text, entry) for entry in run):
+        return []
     bodies = [text[entry.body : entry.end] for entry in run]
-    initials = run[0].style == ASKED or 2 * sum(bool(_INITIAL.search(body)) for body in bodies) > len(run)
+    initials = run[0].style == ASKED or 2 * sum(
+        bool(_INITIAL.search(body, 0, LONGEST_QUESTION)) for body in bodies
+    ) > len(run)
     parts = [_parts(body, entry, initials) for body, entry in zip(bodies, run, strict=True)]
     # Some catechisms set question and answer close, and comment on them in the paragraphs below.
     close = [part for part in parts if part.marked and not part.question.endswith("\n\n")]
@@ -119,10 +123,7 @@ def _parts(body: str, entry: Entry, initials: bool) -> Parts:
     if entry.style == TITLED:
         query, _, reply = body.partition("\n\n" if "\n\n" in body.strip() else "\n")
         return Parts(query, reply, False) if _CORRESPONDENT.search(query) else Parts("", body, False)
-    marks = [
-        _ANSWER.search(body, 0, LONGEST_QUESTION),
-        initials and _INITIAL.search(body, 0, LONGEST_QUESTION),
-    ]
+    marks = (pattern.search(body, 0, LONGEST_QUESTION) for pattern in (_ANSWER, _INITIAL)[: 1 + initials])
     mark = min(filter(None, marks), key=re.Match.start, default=None)
     asked = _asked(body[:LONGEST_QUESTION])
     if mark and _belongs(mark, body, asked):

@@ -53,6 +53,11 @@ def keyed_pairs(text: str, runs: Sequence[Run]) -> Iterator[list[Pair]]:
         answers: dict[int, tuple[Entry, frozenset[str]]] = {}
         for chosen in _keys(questions, {later: lists[later] for later in candidates}, heading, weights):
             key = lists[chosen]
+            rivals = (
+                _evidence(lists[other], key, weights) for other in range(place + 1, chosen) if asking[other]
+            )
+            if max(rivals, default=0) > 2 * max(0, _evidence(questions, key, weights)) + 8:
+                continue  # These questions have no key, and that one is a later list's.
             if max(key.entries) <= max(questions.entries) + 3:  # Else it goes on to answer the next list.
                 free.remove(chosen)
             answers = {n: (entry, key.stems[n]) for n, entry in key.entries.items()} | answers
@@ -84,6 +89,15 @@ def _shared(one: frozenset[str] | None, other: frozenset[str] | None, weights: d
     return min(8.0, sum(weights[stem] for stem in one & other)) if one and other else 0.0
 
 
+def _evidence(questions: _List, key: _List, weights: dict[str, float]) -> float:
+    """How much more the entries of one number have in common than those two apart."""
+    return sum(
+        _shared(stems, key.stems[n], weights) - _shared(stems, key.stems.get(n + 2 - 4 * (n > 2)), weights)
+        for n, stems in questions.stems.items()
+        if n in key.stems
+    )
+
+
 def _keys(
     questions: _List, candidates: dict[int, _List], heading: int, weights: dict[str, float]
 ) -> list[int]:
@@ -93,9 +107,7 @@ def _keys(
         numbers = questions.entries.keys() & key.entries.keys()
         if not numbers:
             continue
-        agreement = [_shared(questions.stems[n], key.stems[n], weights) for n in numbers]
-        chance = [_shared(questions.stems[n], key.stems.get(n + 2 - 4 * (n > 2)), weights) for n in numbers]
-        evidence = sum(agreement) - sum(chance)
+        evidence = _evidence(questions, key, weights)
         fit = len(numbers) / len(questions.entries.keys() | key.entries.keys())
         if key.start < heading:
             # With no heading to announce it, the words must show that it is a key.
@@ -111,7 +123,7 @@ def _keys(
     chosen: list[int] = []
     covered: set[int] = set()
     for place in sorted(scores, key=lambda place: -scores[place]):
-        numbers = candidates[place].entries.keys()
+        numbers = set(candidates[place].entries)
         if not chosen or (covered.isdisjoint(numbers) and min(abs(place - other) for other in chosen) <= 3):
             chosen.append(place)
             covered |= numbers

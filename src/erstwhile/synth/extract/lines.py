@@ -10,6 +10,7 @@ ASKING = (
 ).replace(" ", "|")
 _BIDDING = (
     "name give define describe explain state tell mention locate bound write repeat recite say relate show "
+    "shew "
     "illustrate compare contrast distinguish classify enumerate trace find analyze analyse parse decline "
     "conjugate spell correct discuss outline sketch specify prove demonstrate quote list account translate "
     "reduce multiply divide subtract add solve express rehearse narrate point designate arrange formulate "

@@ -7,7 +7,8 @@ from functools import cached_property
 _EMPHASIS = re.compile(r"(?<![\w*=])(\*{1,2}|=)(?=[^\s*=])([^*=]{1,900}?)(?<=\S)\1(?![\w*=])")
 _UNDERSCORE = re.compile(r"(?<!_)_(?![_{\d])|_(?<![A-Za-z]_)(?<!__)(?=\d)")
 _STRAY = re.compile(r"(?<=[a-z.,;?])[*†‡]+(?=[\s.,;]|$)|\[(?:\d{1,3}|[A-Z*])\]|^[*=]+(?=\w)|(?<=[.?])=+$")
-_PAGE = re.compile(r"^\((?:Pg|p|pp|Page|Art)\.? ?[\d, -]+\)\.? ")
+_SEE = r"\((?:[Ss]ee|Vide) (?:pp?\.|page|question) [\d, .-]+\)"
+_PAGE = re.compile(rf"^\((?:Pg|p|pp|Page|Art)\.? ?[\d, -]+\)\.? |(?<=\.) {_SEE}\.?| {_SEE}")
 _LOOSE = re.compile(r"(?<=[\w)\"”]) (?=[?!;:,](?:\s|$|\"|”))")
 _WRAPPED = re.compile(
     r"(?<=[a-z,]) ?\n+(?=[a-z])|(?:(?<= the)|(?<= and)|(?<= of)|(?<= in)|(?<= to)|(?<= by))\n+"
@@ -29,7 +30,7 @@ class Tidier:
 
     def __call__(self, text: str) -> str:
         text = _STRAY.sub("", _EMPHASIS.sub(r"\2", _UNDERSCORE.sub("", text)))
-        text = _LOOSE.sub("", re.sub(r"[^\S\n]+", " ", _PAGE.sub("", text)))
+        text = _LOOSE.sub("", _PAGE.sub("", re.sub(r"[^\S\n]+", " ", text)).replace("\n ", "\n"))
         return _WRAPPED.sub(" ", _HYPHENATED.sub(self._mended, text) if "-" in text else text).strip()
 
     def _mended(self, found: re.Match[str]) -> str:

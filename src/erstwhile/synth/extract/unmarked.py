@@ -25,11 +25,9 @@ class _Line(NamedTuple):
 
 
 def unmarked_runs(text: str) -> list[Run]:
-    lines, at = [], 0
-    for line in text.split("\n") if text.count("?") > 3 else ():
-        if line:
-            lines.append(_Line(len(lines), at, line))
-        at += len(line) + 1
+    if text.count("?") < 4:
+        return []
+    lines = [_Line(n, line.start(), line[0]) for n, line in enumerate(re.finditer(r"[^\n]+", text))]
     groups: list[list[_Line]] = []
     for line in lines:
         if ("?" in line.text or bids(line.text)) and (found := _UNQUOTED.match(line.text)):

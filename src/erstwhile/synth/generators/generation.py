@@ -81,7 +81,11 @@ def _rows(
     material = gather(corpus, cutoff, settings.rows, Random(settings.seed))
     made: list[Row] = []
     with progress("Generating", sum(counts.values())) as bar:
+        ordinary = sum(count for category, count in counts.items() if category not in ROBUSTNESS)
         for category, count in counts.items():
+            if category in ROBUSTNESS and ordinary:
+                # A small corpus gives fewer answers, and non-answers must not crowd them out.
+                count = round(count * sum(row.category not in ROBUSTNESS for row in made) / ordinary)
             rows = GENERATORS[category][1](material, Random(f"{settings.seed} {category}"))
             made += (
                 replace(row, category=category, generator=row.generator or "code")
