@@ -65,7 +65,7 @@ def heldout_bpb(exam: Exam) -> Findings:
     profiles, seen = exam.examiner.profiles(texts, "Held-out text"), _seen(exam, texts)
     documents = len({document for document, *_ in passages})
     over = "documents" if documents >= MIN_DOCUMENTS else "passages"
-    records = [
+    records: list[Record] = [
         {"document": document, "start": start, "bytes": len(text.encode()), "bits": profile["bits"]}
         | {"item": str(document) if over == "documents" else f"{document}:{start}"}
         | ({"seen": seen[place]} if seen else {})

@@ -29,6 +29,11 @@ class Records:
                 record = json.loads(line)
                 self._kept[record.pop("key")] = record
 
+    @property
+    def kept(self) -> Mapping[str, Record]:
+        """By key, in the order of their making."""
+        return self._kept
+
     def fill(
         self,
         items: Mapping[str, T],

@@ -93,17 +93,17 @@ def excerpts(texts: Texts, split: Split, count: int, chars: int) -> list[str]:
 
 def seen_shares(passages: Sequence[str], training: Texts) -> list[float]:
     """How much of each passage is in the training text, whatever its case, punctuation and line breaks."""
-    shingles = [_shingles(passage) for passage in passages]
+    shingles = [shingles_of(passage) for passage in passages]
     index = Index(np.unique(np.concatenate(shingles)))
     met = np.zeros(len(index.keys) + 1, bool)  # The last place takes the misses.
     with progress("Looking for the held-out text in the training text", training.size) as bar:
         for batch in shards.batches(training.read()):
-            met[index.find(_shingles("\n".join(batch)))] = True
+            met[index.find(shingles_of("\n".join(batch)))] = True
             bar.advance(sum(map(len, batch)))
     return [float(met[index.find(each)].mean()) if len(each) else 0.0 for each in shingles]
 
 
-def _shingles(text: str) -> Hashes:
+def shingles_of(text: str) -> Hashes:
     hashes = split(text).hashes
     for width in (1 << power for power in range(DOUBLINGS)):
         hashes = combine(hashes[:-width], hashes[width:])  # type: ignore[arg-type,assignment]

@@ -95,7 +95,7 @@ def memory(exam: Exam) -> Findings:
             record |= {"control": other["recited"], "excess": record["recited"] - other["recited"]}
         figures["control"] = mean("Words recited by the control model", "words", None, records, "control")
         figures["excess"] = mean("Excess over the control", "words", "lower", records, "excess")
-    recitals = sum(each.get("excess", each["recited"]) >= RECITAL_WORDS for each in records)
+    recitals = sum(each["excess" if exam.control else "recited"] >= RECITAL_WORDS for each in records)
     beyond = " beyond the control" if exam.control else ""
     note = f"It recites {RECITAL_WORDS} words or more{beyond} in {recitals} of {len(records)} passages."
     samples = [
