@@ -42,7 +42,7 @@ def resolve(
         shared = {key: values[key] for key in {"cutoff"} & values.keys() & kind.model_fields.keys()}
         values = shared | (values[section] if isinstance(values.get(section), dict) else {})
     if recipe:
-        _anchor_paths(kind, values, recipe.parent)
+        anchor_paths(kind, values, recipe.parent)
     given: dict[Key, str] = {}
     flags = {name: value for name, value in (flags or {}).items() if value is not None}
     if len(budgets := [f"--{name}" for name in BUDGETS if name in flags]) > 1:
@@ -67,6 +67,18 @@ def resolve(
         return kind.model_validate(values)
     except ValidationError as invalid:
         problems = [f"{origin(_key(error))}: {_explain(kind, error)}" for error in invalid.errors()]
+        raise UserError("\n".join(problems)) from None
+
+
+def amend(settings: S, changes: Mapping[str, object], origin: str) -> S:
+    """A copy with some settings changed, by their dotted names. `origin` says who asks, for an error."""
+    values = settings.model_dump(exclude_unset=True)
+    for name, value in changes.items():
+        _assign(values, name, value)
+    try:
+        return type(settings).model_validate(values)
+    except ValidationError as invalid:
+        problems = [f"{origin}: {_explain(type(settings), error)}" for error in invalid.errors()]
         raise UserError("\n".join(problems)) from None
 
 
@@ -98,7 +110,7 @@ def _parse_recipe(path: Path, text: str) -> dict[str, Any]:
     return values
 
 
-def _anchor_paths(kind: type[BaseModel], values: object, folder: Path) -> None:
+def anchor_paths(kind: type[BaseModel], values: object, folder: Path) -> None:
     """A path in a recipe starts at the recipe's folder. An address, such as "s3://...", stays as it is."""
 
     def anchored(value: object) -> object:
@@ -115,7 +127,7 @@ def _anchor_paths(kind: type[BaseModel], values: object, folder: Path) -> None:
         if name in groups:
             by_name = get_origin(annotation) is dict and isinstance(value, dict)
             for group in value.values() if by_name else [value]:
-                _anchor_paths(groups[name], group, folder)
+                anchor_paths(groups[name], group, folder)
         elif _admits_path(annotation):
             values[name] = anchored(value)
 

@@ -18,6 +18,7 @@ from erstwhile.cli import (
     finetune,
     models,
     recipes,
+    research,
     synth,
     tokenizer,
     training,
@@ -41,6 +42,7 @@ app.add_typer(models.app)
 app.add_typer(evals.app)
 app.add_typer(core.app, name="core")
 app.add_typer(export.app)
+app.add_typer(research.app, name="research")
 
 
 def main() -> None:

@@ -48,6 +48,9 @@ def plan(
     hours: Annotated[float | None, typer.Option(help="Object if training would take longer.")] = None,
     spend: Annotated[float | None, typer.Option(help="Object if training would cost more.")] = None,
     gpus: Annotated[int, typer.Option(min=1, help="How many devices will share the work.")] = 1,
+    scaling: Annotated[
+        Path | None, typer.Option(help="A curve from `research sweep`, to foretell the score and best depth.")
+    ] = None,
     overrides: Overrides = None,
     as_json: Json = False,
 ) -> None:
@@ -60,7 +63,7 @@ def plan(
     from erstwhile.pipeline.planning import plan_recipe
     from erstwhile.train.forecast import describe_forecast
 
-    facts = plan_recipe(loaded, out, devices=gpus, hours=hours, spend=spend)
+    facts = plan_recipe(loaded, out, devices=gpus, hours=hours, spend=spend, scaling=scaling)
     show(facts, describe_forecast(facts), as_json)
     raise typer.Exit(bool(facts["objections"]))
 

@@ -37,8 +37,8 @@ def start_workers(count: int | None, ray_address: str | None, tasks: int) -> Ite
     if count is not None and count < 1:
         raise UserError(f"--workers cannot be {count}. Give 1 or more, or leave it out to use every core.")
     if ray_address:
-        with _ray(ray_address, count) as workers:
-            yield workers
+        with join_ray(ray_address) as ray:
+            yield _on_ray(ray, count)
         return
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     count = min(count or cores, tasks)
@@ -109,7 +109,8 @@ def _follow_parent() -> None:
 
 
 @contextmanager
-def _ray(address: str, count: int | None) -> Iterator[Workers]:
+def join_ray(address: str) -> Iterator[Any]:
+    """The `ray` module, connected to a running cluster."""
     if address == "local":
         raise UserError("ray takes the address of a running cluster. On one machine, leave it unset.")
     try:
@@ -119,8 +120,24 @@ def _ray(address: str, count: int | None) -> Iterator[Workers]:
             "The setting ray needs Ray. In Erstwhile's folder, run: pip install '.[ray]'"
         ) from None
 
+    joined = ray.is_initialized()
+    if not joined:
+        try:
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError) as error:
+            raise UserError(
+                f"No Ray cluster answers at {address}. Start one, or unset ray. ({error})"
+            ) from None
+    try:
+        yield ray
+    finally:
+        if not joined:
+            ray.shutdown()
+
+
+def _on_ray(ray: Any, count: int | None) -> Workers:
     def run(function: Callable[..., T], tasks: Iterable[Arguments]) -> Iterator[tuple[int, T]]:
-        remote: Any = ray.remote(max_retries=RETRIES)(_run_in)
+        remote: Any = ray.remote(max_retries=RETRIES)(run_in)
         width = count or 2 * max(1, int(ray.cluster_resources().get("CPU", 1)))
         waiting = enumerate(tasks)
         running: dict[Any, int] = {}
@@ -137,22 +154,10 @@ def _ray(address: str, count: int | None) -> Iterator[Workers]:
             except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError):
                 raise UserError(_KEEPS_DYING) from None
 
-    joined = ray.is_initialized()
-    if not joined:
-        try:
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError) as error:
-            raise UserError(
-                f"No Ray cluster answers at {address}. Start one, or unset ray. ({error})"
-            ) from None
-    try:
-        yield run
-    finally:
-        if not joined:
-            ray.shutdown()
+    return run
 
 
-def _run_in(folder: Path, function: Callable[..., T], task: Arguments) -> T:
+def run_in(folder: Path, function: Callable[..., T], task: Arguments) -> T:
     """Relative paths must mean on every node what they mean to the user."""
     os.chdir(folder)
     return function(*task)

@@ -11,6 +11,7 @@ from erstwhile.pipeline.builtin import local_sources
 from erstwhile.pipeline.recipe import Recipe
 from erstwhile.progress import say
 from erstwhile.train.forecast import forecast
+from erstwhile.train.scaling import read_curve
 from erstwhile.train.settings import MAIN
 from erstwhile.train.sources import BYTES_PER_TOKEN, combined_vintage, estimated_tokens, open_input
 
@@ -22,12 +23,14 @@ def plan_recipe(
     devices: int = 1,
     hours: float | None = None,
     spend: float | None = None,
+    scaling: Path | None = None,
 ) -> dict[str, Any]:
     """`out` is where the recipe runs, and may hold its corpus already. Nothing is written."""
     if not (settings := recipe.train):
         raise UserError("The recipe trains nothing, so there is nothing to plan. Add [train], with a budget.")
     if spend and settings.watch.price_per_hour is None:
         raise UserError("--spend needs the machine's price. Add --price, the cost of an hour.")
+    curve = read_curve(scaling) if scaling else None
     text = recipe.text or (out / "corpus" if out and _is_built(out / "corpus") else None)
     paths = {name: settings.source(name).path or text for name in (MAIN, *settings.sources)}
     inputs = {name: open_input(path, settings.source(name)) for name, path in paths.items() if path}
@@ -37,7 +40,7 @@ def plan_recipe(
     if not text:
         sizes[MAIN] = _unbuilt_tokens(recipe)
     vocab = recipe.tokenizer.vocab if recipe.tokenizer else None
-    return forecast(settings, sizes, vocab, devices=devices, hours=hours, spend=spend)
+    return forecast(settings, sizes, vocab, devices=devices, hours=hours, spend=spend, curve=curve)
 
 
 def _is_built(corpus: Path) -> bool:

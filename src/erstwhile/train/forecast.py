@@ -9,11 +9,21 @@ import numpy as np
 from erstwhile.model.device import choose_device
 from erstwhile.model.transformer import count_parameters
 from erstwhile.progress import clock, say
+from erstwhile.settings import amend
 from erstwhile.train import hardware, schedule
 from erstwhile.train.engine import Engine, Pace
-from erstwhile.train.plan import FULL_SOFTMAX_FROM, LONG_ROWS_FROM, Plan, cap_objections, stage_spans
+from erstwhile.train.plan import (
+    DEPTHS,
+    FULL_SOFTMAX_FROM,
+    LONG_ROWS_FROM,
+    Hardware,
+    Plan,
+    cap_objections,
+    stage_spans,
+)
 from erstwhile.train.pretrain import estimate_plan
 from erstwhile.train.processes import Processes
+from erstwhile.train.scaling import Curve, advise, describe_advice
 from erstwhile.train.settings import TrainSettings
 from erstwhile.train.stream import Batch
 
@@ -31,6 +41,7 @@ def forecast(
     devices: int = 1,
     hours: float | None = None,
     spend: float | None = None,
+    curve: Curve | None = None,
 ) -> dict[str, Any]:
     """`sizes` are each source's tokens, or None where it is not at hand. `hours` and `spend` are limits."""
     processes = Processes(choose_device(settings.machine.device), count=devices)
@@ -88,7 +99,25 @@ def forecast(
         "seconds": seconds,
         "cost": cost,
         "objections": objections,
+        "scaling": curve
+        and advise(curve, plan.model.depth, _at_each_depth(settings, machine, assumed, plan)),
     }
+
+
+def _at_each_depth(
+    settings: TrainSettings, machine: Hardware, sizes: Mapping[str, int], plan: Plan
+) -> dict[int, tuple[int, float]]:
+    """The body's parameters, and the tokens that this plan's time or arithmetic would buy."""
+    plans = {
+        depth: estimate_plan(amend(settings, {"model.depth": depth}, ""), machine, sizes, plan.model.vocab)
+        for depth in sorted({*DEPTHS, plan.model.depth})
+    }
+    pace = {
+        depth: each.tokens if plan.seconds else 1 / each.flops_per_token(each.short_row, True)
+        for depth, each in plans.items()
+    }
+    own = plan.tokens / pace[plan.model.depth]
+    return {depth: (each.model.body_parameters, own * pace[depth]) for depth, each in plans.items()}
 
 
 def _stages(settings: TrainSettings, plan: Plan, sizes: Mapping[str, int | None]) -> list[dict[str, Any]]:
@@ -167,4 +196,6 @@ def describe_forecast(facts: dict[str, Any]) -> str:
     lines.append(f"Time      {clock(facts['seconds']) if facts['seconds'] else 'not measured'}{speed}")
     if facts["cost"] is not None:
         lines.append(f"Cost      {facts['cost']:.2f}")
+    if facts["scaling"]:
+        lines += describe_advice(facts["scaling"], model["depth"])
     return "\n".join([*lines, *(f"Objection: {objection}" for objection in facts["objections"])])

@@ -1,0 +1,1 @@
+"""Experiments on a recipe: the noise floor, ablations with a ledger, and scaling curves."""
