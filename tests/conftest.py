@@ -115,6 +115,21 @@ def trained(old_tokens, tiny_settings, tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="module")
+def ray_cluster(tmp_path_factory):
+    """A real cluster on loopback. The bootstrap file stops Ray from asking cloud metadata servers."""
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("HOME", str(home))
+        ray = pytest.importorskip("ray")
+        started = ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=100 << 20)
+        yield started.address_info["address"]
+        ray.shutdown()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("there is no CUDA device")
