@@ -15,7 +15,7 @@ from erstwhile.evals.core.adapt.settings import AdaptSettings
 from erstwhile.evals.core.bundle import read_bundle, read_items
 from erstwhile.settings import resolve
 
-TASKS = ("bigbench_qa_wikidata", "jeopardy", "arc_easy", "arc_challenge", "piqa", "openbook_qa", "copa")
+TASKS = ("bigbench_qa_wikidata", "jeopardy", "arc_easy", "arc_challenge", "piqa", "openbook_qa")
 
 
 def main(original, restyled, *overrides):

@@ -113,7 +113,11 @@ def test_a_hidden_exchange_stays_text_in_a_modelfile(greeter, tmp_path):
     (model / "tokenizer_config.json").write_text(json.dumps(described))
     export_model(model, tmp_path / "ollama", "ollama")
     lines = (tmp_path / "ollama/Modelfile").read_text().splitlines()
-    assert [line.split()[0] for line in lines] == ["FROM", "TEMPLATE", *["PARAMETER"] * 6]
+    assert [line.split()[0] for line in lines if not line.startswith("PARAMETER")] == [
+        "FROM",
+        "TEMPLATE",
+        "REQUIRES",
+    ]
     assert lines[1].count('"""') == 2
     assert (tmp_path / "ollama" / lines[0].split()[1]).is_file()
 

@@ -3,11 +3,14 @@
 import json
 
 from erstwhile.errors import UserError
+from erstwhile.export.gguf_file import architecture_of
 from erstwhile.export.source import Source
 from erstwhile.progress import say
 from erstwhile.tokenizer.chat import ASSISTANT, END_OF_TURN, SYSTEM, USER, ChatOptions
 
 WEIGHTS = "model.gguf"
+FIRST_WITH_ANY_SPLITTER = "0.30.0"
+"""Before it, Ollama splits the words of any model of Qwen3's layout as Qwen does, whatever the file says."""
 
 
 def modelfile(source: Source) -> str:
@@ -23,6 +26,9 @@ def modelfile(source: Source) -> str:
         # Ollama's default penalty would make the model write otherwise than it does anywhere else.
         "PARAMETER repeat_penalty 1",
     ]
+    if architecture_of(source.transformer.config) == "qwen3":
+        say(f"Use Ollama {FIRST_WITH_ANY_SPLITTER} or later: earlier ones misread this model's numbers.")
+        lines.append(f"REQUIRES {FIRST_WITH_ANY_SPLITTER}")
     if source.chat:
         lines += [f'PARAMETER stop "{token}"' for token in (END_OF_TURN, USER, SYSTEM, ASSISTANT)]
     else:

@@ -19,7 +19,7 @@ from erstwhile.errors import UserError, require_path
 from erstwhile.evals.audit.auditing import audit
 from erstwhile.evals.audit.report import describe_audit
 from erstwhile.evals.card import describe_scores
-from erstwhile.evals.core.catalogue import choose_tasks
+from erstwhile.evals.core.catalogue import CHAT, choose_tasks
 from erstwhile.evals.core.scoring import score_core
 from erstwhile.evals.core.summary import describe_core
 from erstwhile.evals.evaluate import evaluate
@@ -89,8 +89,9 @@ class Results:
 def run_recipe(recipe: Recipe, out: Path, *, workers: int | None = None) -> Results:
     for path in recipe.finetune.data if recipe.finetune else ():
         require_path(path, "Check finetune.data.")
-    if recipe.core:
-        choose_tasks(recipe.core, recipe.core.run_code)  # A mistake here must not wait for training.
+    # A mistake in [core] must not wait for the end of training.
+    if recipe.core and any(task.name in CHAT for task in choose_tasks(recipe.core, recipe.core.run_code)[0]):
+        raise UserError("[core] scores the base model. For ChatCORE, run `erstwhile core` on the chat model.")
     _adopt(out)
     results, text, tokenizer = Results(out), recipe.text or out / "corpus", None
     # A stale corpus or tokenizer can be made again, so it is replaced, unless a paused run stands on it.

@@ -1,7 +1,12 @@
+import hashlib
+import json
+import os
 import shutil
+import subprocess
+import sys
 import threading
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -20,7 +25,7 @@ def copy(bundle, tmp_path):
 def test_baselines_read_the_same_from_a_spreadsheet(copy):
     rows = "Baselines\r\n\r\neval task;Random Baseline\r\nboolq;62,0%\r\n;\r\nwinograd;50\r\n"
     (copy / "eval_meta_data.csv").write_text(
-        rows + "lambada_openai;0\r\ncommonsense_qa;20\r\nunused;\r\n", "utf-16"
+        rows + "lambada_openai;0\r\ncommonsense_qa;20\r\nTotal;132\r\n", "utf-16"
     )
     assert [task.baseline for task in read_bundle(copy).values()] == [0.2, 0.62, 0.5, 0]
 
@@ -76,6 +81,51 @@ def test_the_bundle_and_the_extra_tasks_are_downloaded_once(bundle, tmp_path, mo
         server.shutdown()
     assert [len(read_items(task)) for task in tasks] == [12, 80, 12, 12, 400, 12, 80]
     assert choose_tasks(settings)[0] == tasks
+
+
+def test_vintage_core_and_a_chat_task_come_from_the_hub(bundle, tmp_path):
+    files = {f"restyled/{f.relative_to(bundle).as_posix()}": f.read_bytes() for f in bundle.rglob("*.*")}
+    files |= {
+        "filtered/core.yaml": b"other",
+        "main/test-0.parquet": b"test",
+        "main/train-0.parquet": b"train",
+    }
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            tree = [{"type": "file", "path": name, "size": len(files[name]), "oid": name} for name in files]
+            about = {"id": "a/b", "sha": "c" * 40, "siblings": [{"rfilename": name} for name in files]}
+            told = json.dumps(tree if "/tree/" in self.path else about).encode()
+            body = files.get(self.path.partition("c" * 40 + "/")[2], told)
+            self.send_response(200)
+            sent = {
+                "ETag": hashlib.md5(body).hexdigest(),
+                "X-Repo-Commit": "c" * 40,
+                "Content-Length": len(body),
+            }
+            for header in sent.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body * (self.command == "GET"))
+
+        do_HEAD = do_GET
+
+    # The client reads its endpoint when it is imported, so this needs a process of its own.
+    program = """
+from erstwhile.evals.core import catalogue, settings
+chosen = settings.CoreSettings(download="restyled", tasks="boolq,gsm8k")
+print([task.file.name for task in catalogue.choose_tasks(chosen)[0]])
+"""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        variables = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path)}
+        variables |= {"no_proxy": "127.0.0.1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+        done = subprocess.run(
+            [sys.executable, "-c", program], capture_output=True, text=True, env=os.environ | variables
+        )
+        server.shutdown()
+    assert done.stdout == "['boolq.jsonl', 'test-0.parquet']\n", done.stderr
+    assert not [*tmp_path.rglob("filtered"), *tmp_path.rglob("train*")]
 
 
 @pytest.mark.parametrize(("name", "count"), [("core", 18), ("vintage-core", 17)])

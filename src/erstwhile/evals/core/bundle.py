@@ -86,9 +86,11 @@ def read_bundle(folder: Path) -> dict[str, Task]:
         inner = sorted(str(file.parent) for file in folder.glob(f"*/{TASKS}"))
         cure = f"Give {' or '.join(inner)}." if inner else "Give the unpacked folder that holds it."
         raise UserError(f"{folder} is no bundle: it has no {TASKS}. {cure}")
-    baselines = _read_baselines(require_path(folder / BASELINES, "A bundle keeps its baselines there."))
+    entries = _read_entries(folder / TASKS)
+    table = require_path(folder / BASELINES, "A bundle keeps its baselines there.")
+    baselines = _read_baselines(table, {entry.label for entry in entries})
     tasks = {}
-    for entry in _read_entries(folder / TASKS):
+    for entry in entries:
         if entry.label not in baselines:
             raise UserError(f"{folder / BASELINES} has no baseline for {entry.label}. Add a row for it.")
         tasks[entry.label] = Task(
@@ -121,7 +123,7 @@ def _read_entries(file: Path) -> list[_Entry]:
     return entries
 
 
-def _read_baselines(file: Path) -> dict[str, float]:
+def _read_baselines(file: Path, wanted: set[str]) -> dict[str, float]:
     def places(names: Sequence[str]) -> list[int]:
         plain = [name.lower().replace("_", " ") for name in names]
         return [plain.index(column.lower()) for column in _COLUMNS if column.lower() in plain]
@@ -135,7 +137,7 @@ def _read_baselines(file: Path) -> dict[str, float]:
         if isinstance(cells, str):
             raise UserError(f"{file}, line {line}: {cells}")
         name, spelled = ("".join(cells[place : place + 1]).strip() for place in places(header.names))
-        if not spelled:  # nanochat's file also lists tasks that CORE does not use.
+        if name not in wanted:  # nanochat's file also lists tasks that CORE does not use.
             continue
         try:
             baselines[name] = float(spelled.rstrip(" %").replace(",", ".")) / 100
