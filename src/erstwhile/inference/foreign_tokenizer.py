@@ -85,12 +85,12 @@ class ForeignTokenizer:
         ]
         named: dict[str, Any] = {key: self._named(key) for key in ("bos_token", "eos_token", "pad_token")}
         try:
-            rendered, _ = render_jinja_template(
+            rendered: Any = render_jinja_template(
                 [said], chat_template=template, add_generation_prompt=True, **named
             )
         except TemplateError as error:
             raise UserError(f"The model's chat template refuses these messages: {error}") from None
-        ids: list[int] = self._marked.encode(rendered[0], add_special_tokens=False).ids
+        ids: list[int] = self._marked.encode(rendered[0][0], add_special_tokens=False).ids
         return ids
 
     def _defused(self, text: str) -> str:

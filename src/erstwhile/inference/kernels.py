@@ -1,7 +1,7 @@
 """The parts of a step on a CPU, where PyTorch's are slow for a few rows. Arrays are contiguous fp32."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit, prange
@@ -51,8 +51,10 @@ def project(x: Floats, w: Floats, out: Floats) -> None:
     """out = x @ w.T, with each weight fetched once. Three long runs of them suit the prefetcher."""
     last, third = len(w) - 1, (len(w) + 2) // 3
     for index in prange(third):
-        n0 = np.int64(index)
-        n1, n2, r = min(n0 + third, last), min(n0 + 2 * third, last), np.int64(0)
+        # prange counts unsigned, which does not mix with signed numbers.
+        n0: Any = np.int64(index)
+        r: Any = np.int64(0)
+        n1, n2 = min(n0 + third, last), min(n0 + 2 * third, last)
         while r + 2 < len(x):
             _four_by_three(x, w, out, r, n0, n1, n2)
             r += 4

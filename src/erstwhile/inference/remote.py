@@ -146,7 +146,7 @@ class ServedModel(RemoteModel):
         # Equal spans are sent once, so that they score equally. Alike ones are sent together.
         keys = [(tuple(map(int, ids)), first) for ids, first in spans]
         distinct = sorted(set(keys))
-        sent = [{"ids": ids, "first": first} for ids, first in distinct]
+        sent: list[dict[str, Any]] = [{"ids": ids, "first": first} for ids, first in distinct]
         scores = self._in_parts("/score", "spans", sent, lambda span: len(span["ids"]), read)
         return list(map(dict(zip(distinct, scores, strict=True)).__getitem__, keys))
 
