@@ -52,7 +52,7 @@ def test_the_written_recipe_loads_and_its_comments_show_true_defaults(tmp_path):
     )
     settings, _, mixture = path.read_text().partition("# Midtraining")
     path.write_text(re.sub(r"(?m)^# (\w+ = \S.*|\[[\w.]+\])$", r"\1", settings))
-    whole, optional = load_recipe(path), {"tokenizer", "chat", "finetune"}
+    whole, optional = load_recipe(path), {"tokenizer", "core", "chat", "finetune", "export"}
     assert whole.model_dump(exclude=optional) == recipe.model_dump(exclude=optional)
     assert (recipe.finetune, whole.finetune.cutoff, whole.chat.qa) == (None, 1850, True)
     path.write_text(settings + mixture.partition("\n")[2].replace("# ", ""))
