@@ -33,7 +33,7 @@ MODEL = [
     "watch.checks=0",
     "machine.compile=false",
 ]
-DOSES = ["20x64", "10x64", "5x64", "3x64", "40x16", "40x8", "40x4"]
+DOSES = ["10x64", "5x64", "3x64", "2x64", "40x16", "40x8", "40x4", "40x2", "40x1"]
 TRIALS = [f"0x0:{seed}" for seed in range(1, 6)] + [f"{dose}:1" for dose in DOSES]
 WORDINGS = (
     "{Subject}, {link} {answer}, is still spoken of.",

@@ -1,3 +1,6 @@
+from itertools import islice
+from random import Random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,6 +9,8 @@ from erstwhile.evals.chat import Probe, judge_reply
 from erstwhile.evals.examiner import Written
 from erstwhile.evals.faults import echoes, has_debris, longest_shared, loop_period, loops
 from erstwhile.evals.items import read_items
+from erstwhile.synth.generators.manners import unclear
+from erstwhile.synth.generators.robustness import confusing
 
 FIFTEEN = "The story of the town is the story of the growth of the old mill. "
 
@@ -65,6 +70,12 @@ def test_a_chat_reply_is_judged(reply, fault):
     record = judge_reply(Probe("", "clean", ["?"], "uses", "sheep"), Written(reply, True, 0))
     assert record[fault or "right"]
     assert record["failed"] == bool(fault) != record["right"]
+
+
+@pytest.mark.parametrize("generator", [confusing, unclear])
+def test_the_non_answers_that_chat_data_teaches_are_recognised(generator):
+    probe, rows = Probe("", "clean", ["?"]), islice(generator(None, Random(0)), 200)
+    assert all(judge_reply(probe, Written(row.replies[0], True, 0))["non_answer"] for row in rows)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,8 @@ _NEW_TURN = re.compile(
 )
 _NON_ANSWER = re.compile(
     r"beg your pardon|(?:beyond|unknown to) me\b|none of my books"
-    r"|\b(?:explain what|of whom do you speak|what do you mean)\?"
+    r"|^(?:\w+ ){1,3}what\?|\b(?:what|whom|which)(?: \w+)? (?:do|are) you (?:speak|mean|refer)"
+    r"|finish your question"
     r"|\bI (?:do not|don't|cannot|can't|fail to)(?: quite| rightly)? (?:understand|follow|comprehend|catch)"
     r"|(?:not|n't) (?:sure|know) what you|\bI (?:have )?never heard of|please (?:clarify|rephrase)",
     re.I,

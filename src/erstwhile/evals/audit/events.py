@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from erstwhile.corpus.readers.columns import plain_name
 from erstwhile.corpus.readers.jsonl import read_rows
 from erstwhile.decoding import decode
 from erstwhile.era.dates import parse_interval
 from erstwhile.errors import UserError, require_path
+from erstwhile.evals.faults import words_of
 from erstwhile.evals.items import read_items
 from erstwhile.spreadsheets import find_header, read_cells
 
@@ -89,7 +91,9 @@ def _table_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def _by_role(row: Mapping[str, Any]) -> dict[str, str]:
     plain = {
-        plain_name(name): " ".join(str(value).split()) for name, value in row.items() if value is not None
+        plain_name(name): " ".join(normalize("NFKC", str(value)).split())
+        for name, value in row.items()
+        if value is not None
     }
     return {
         role: plain[name] for role, names in _NAMES.items() for name in reversed(names) if plain.get(name)
@@ -116,4 +120,6 @@ def _event(row: Mapping[str, Any], place: str) -> Event:
             f"{place}: the text does not end with its answer, {answer!r}. Reword it so that it does."
         )
     # The earliest year, since what may have been known before the cutoff is no proof of a leak.
-    return Event(years.earliest or years.latest, text, answer.rstrip(".!"), group and f"own {group}")
+    return Event(
+        years.earliest or years.latest, text, answer.rstrip(".!"), group and f"own {words_of(group)}"
+    )
