@@ -48,8 +48,9 @@ class Rendered(NamedTuple):
 class ChatTemplate:
     def __init__(self, tokenizer: Tokenizer, options: ChatOptions | None = None) -> None:
         self.tokenizer, self.options = tokenizer, options or ChatOptions()
-        self._ids: dict[str, int] = {token: tokenizer.backend.token_to_id(token) for token in CHAT_TOKENS}
-        if None in self._ids.values():
+        found = {token: tokenizer.backend.token_to_id(token) for token in CHAT_TOKENS}
+        self._ids: dict[str, int] = {token: index for token, index in found.items() if index is not None}
+        if len(self._ids) < len(found):
             raise UserError(f"{tokenizer.file} has no role tokens. `erstwhile finetune` adds them.")
         self.end_of_turn = self._ids[END_OF_TURN]
         # A model that begins another turn or document has finished its own.
@@ -121,7 +122,7 @@ class ChatTemplate:
     def jinja(self) -> str:
         """Other libraries look for tokens in the rendered text, so it breaks up any that a message spells."""
         options, system = self.options, SYSTEM if self.options.system else USER
-        start = self.tokenizer.backend.id_to_token(self.tokenizer.start)
+        start = str(self.tokenizer.backend.id_to_token(self.tokenizer.start))
         defused = "".join(
             f" | replace({_quoted(token)}, {_quoted(token[0] + _WORD_JOINER + token[1:])})"
             for token in SPECIAL_TOKENS

@@ -85,7 +85,9 @@ def _parsed(response: Any, request: Request) -> Written:
     text, cut_off, usage = None, False, (request.most_tokens_in, request.max_tokens)
     try:
         body = response.json()
-        stated = [(body.get("usage") or {}).get(f"{side}_tokens") for side in ("prompt", "completion")]
+        stated: list[Any] = [
+            (body.get("usage") or {}).get(f"{side}_tokens") for side in ("prompt", "completion")
+        ]
         usage = (stated[0], stated[1]) if all(type(count) is int for count in stated) else usage
         choice = body["choices"][0]
         cut_off = choice.get("finish_reason") == "length"

@@ -59,7 +59,7 @@ class Tuning:
         held = np.flatnonzero(self._conversations.heldout)
         if not len(held):
             return {}
-        texts = self._template.render([self._conversations[at].messages for at in held])
+        texts = self._template.render([self._conversations[at].messages for at in held.tolist()])
         rows = (
             min(CHECKED_BATCHES * self._plan.batch, int(self._conversations.tokens[held].sum())) // length + 1
         )
