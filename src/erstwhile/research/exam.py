@@ -61,6 +61,13 @@ class Exam:
     def fingerprint(self) -> str:
         return fingerprint([fingerprint_file(file) for file in sorted(self.folder.iterdir())])
 
+    def require_intact(self, expected: str) -> None:
+        if not self.folder.is_dir() or self.fingerprint != expected:
+            raise UserError(
+                f"The held-out text in {self.folder} has been changed. Delete that folder and run the "
+                "command again, which makes it anew."
+            )
+
     def rows(self, name: str) -> list[Record]:
         path = self.path(name)
         return [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []

@@ -38,6 +38,8 @@ EXAM, DATA = "exam", "data"
 def begin(study: str, plan: Record) -> Record:
     """Set the exam, and say what the study reads and what its budget would choose."""
     asked, folder = Plan.model_validate(plan), Path(study)
+    _corpus.cache_clear()
+    _open.cache_clear()
     if asked.core:
         from erstwhile.evals.core.catalogue import choose_tasks
 

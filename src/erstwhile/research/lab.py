@@ -15,7 +15,7 @@ from erstwhile.evals.records import Record
 from erstwhile.progress import progress, say
 from erstwhile.research.changes import Candidate, Variant
 from erstwhile.research.code import commit, installed_version
-from erstwhile.research.ledger import STUDY, Ledger
+from erstwhile.research.ledger import FILE, STUDY, Ledger
 from erstwhile.research.pool import Pool, open_pool, task
 from erstwhile.research.settings import Plan
 from erstwhile.research.statistics import Noise
@@ -47,24 +47,33 @@ def survivors(trials: Sequence[Record]) -> list[Record]:
 
 
 class Lab:
-    def __init__(self, plan: Plan, output: Output, pool: Pool) -> None:
+    def __init__(self, plan: Plan, output: Output, pool: Pool, overwrite: bool) -> None:
         self.plan, self.output, self.pool, self.ledger = plan, output, pool, Ledger(output.path)
         self.folder, self._version, self._commit = output.path.absolute(), installed_version(), commit()
         self._crashed: dict[str, Record] = {}
-        found = pool.submit(task("begin", str(self.folder), plan.stored())).result()
-        self._start = self.ledger.once(
-            "start", "", lambda: found | {"score": plan.score, "notes": _notes(plan)}
-        )
-        if any(found[name] != self._start[name] for name in ("inputs", "exam")):
-            raise UserError(
-                f"The text has changed since the study in {output.path} began, so its trials no longer "
-                "compare. Restore it, choose another --out, or pass --overwrite."
-            )
+        self._start = self._begin(overwrite)
         self.first = Variant(amend(plan.design, self._start["pins"], "The plan"))
         if any(trial["code"]["version"] != self._version for trial in self.ledger.entries("trial")[-1:]):
             say(
                 "Erstwhile's code has changed. Verdicts stand, but no earlier run is compared with a new one."
             )
+
+    def _begin(self, overwrite: bool) -> Record:
+        found = self.pool.submit(task("begin", str(self.folder), self.plan.stored())).result()
+        start = self.ledger.once(
+            "start", "", lambda: found | {"score": self.plan.score, "notes": _notes(self.plan)}
+        )
+        if found["inputs"] == start["inputs"]:
+            return start
+        if not overwrite:
+            raise UserError(
+                f"The text has changed since the study in {self.output.path} began, so its trials no longer "
+                "compare. Restore it, choose another --out, or pass --overwrite."
+            )
+        for part in ("exam", "trials", "logs", "best.patch", FILE):
+            remove(self.folder / part)
+        self.ledger = Ledger(self.output.path)
+        return self._begin(overwrite=False)
 
     @property
     def baseline(self) -> Variant:
@@ -134,12 +143,15 @@ class Lab:
             "candidate": order.name,
             "stage": order.stage,
             "half": order.half,
-            "seed": job.design.get("train", job.design.get("finetune"))["seed"],
+            "seed": (job.design.get("train") or job.design["finetune"])["seed"],
             "settings": job.design,
             "code": {"version": self._version, "commit": self._commit, "changes": changed},
             "cost": None if price is None else price * result["wall_seconds"] / 3600,
         } | result
         if "error" in result:
+            from erstwhile.research.exam import Exam
+
+            Exam(self.folder / "exam").require_intact(job.exam)  # That would be no fault of the candidate's.
             # Under a name of its own: it stays on record, but a later sitting that needs it tries again.
             number = len(self.ledger.entries("trial"))
             self._crashed[job.name] = self.ledger.once("trial", f"{job.name} {number}", lambda: trial)
@@ -178,20 +190,16 @@ def open_lab(plan: Plan, out: Path, kind: str, overwrite: bool = False) -> Itera
     fixed = _EXAM | _RULES if kind == STUDY else _EXAM
     settings = plan.design.stored() | {"research": plan.research.model_dump(mode="json", include=fixed)}
     request = Manifest(kind=kind, vintage=Vintage(cutoff=plan.cutoff), settings=settings, inputs={})
-    if overwrite and (out / "ledger.jsonl").exists():
-        # The manifest cannot tell that the text has changed, so a study is begun afresh.
-        with claim(out, request.model_copy(update={"inputs": {"clearing": "all"}}), overwrite=True):
-            pass
 
     def has_no_result(earlier: Manifest) -> bool:
         """A plan that could not even begin may be mended in place."""
         if survivors(Ledger(out).entries("trial")):
             return False
-        for part in ("exam", "ledger.jsonl"):
+        for part in ("exam", FILE):
             remove(out / part)
         return True
 
     with claim(out, request, overwrite=overwrite, amends=has_no_result) as output, open_pool(plan) as pool:
         for note in _notes(plan):
             say(note)
-        yield Lab(plan, output, pool)
+        yield Lab(plan, output, pool, overwrite)

@@ -28,8 +28,7 @@ CORE_GROUPS = 100
 
 def score(study: str, folder: str, design: Record, half: Half, exam_is: str, core_decides: bool) -> Record:
     asked, paper = Design.model_validate(design), Exam(Path(study, EXAM))
-    if paper.fingerprint != exam_is:
-        raise UserError(f"The held-out text in {paper.folder} has been changed. Delete that folder.")
+    paper.require_intact(exam_is)
     stage = asked.finetune or asked.train
     assert stage is not None
     path = Path(folder, "finetune" if asked.finetune else "train", "model")

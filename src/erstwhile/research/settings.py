@@ -33,7 +33,7 @@ class Change(Settings):
     """Settings by their dotted names. "none" clears one."""
     values: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     """Try every combination of these."""
-    ranges: dict[str, tuple[int, int] | tuple[float, float]] = Field(default_factory=dict)
+    ranges: dict[str, tuple[int | float, int | float]] = Field(default_factory=dict)
     """Search between these ends, on a log scale if one is ten times the other or more."""
     trials: int = Field(8, ge=1, le=MOST_TRIALS)
     """How many points of the ranges to try."""
@@ -131,8 +131,8 @@ class ResearchSettings(Settings):
 class Design(Recipe):
     """All that makes one trial's model."""
 
-    base: str | Path | None = None
-    """Instead of [train]: a model that every trial fine-tunes."""
+    base: str | None = None
+    """Instead of [train]: a model that every trial fine-tunes, as a folder or a hub name."""
 
     @model_validator(mode="after")
     def _stages_have_inputs(self) -> Self:
@@ -181,7 +181,13 @@ class Plan(Design):
 
 
 def load_plan(path: Path, overrides: Sequence[str] = ()) -> Plan:
-    plan = resolve(Plan, recipe=path.absolute(), overrides=overrides)
+    """Every path in it is made whole, so that the recipe that a study ends with works from anywhere."""
+    values = resolve(Plan, recipe=path.absolute(), overrides=overrides).stored()
+    anchor_paths(Plan, values, Path.cwd())
+    if base := values.get("base"):
+        places = (folder / Path(base).expanduser() for folder in (path.absolute().parent, Path.cwd()))
+        values["base"] = next((str(place) for place in places if place.exists()), base)
+    plan = Plan.model_validate(values)
     for change in plan.research.changes:
         change.set.update({name: _anchored(name, value, path) for name, value in change.set.items()})
         for name, choices in change.values.items():

@@ -39,7 +39,9 @@ def carry_out(worker: Worker, job: Job) -> Record:
         result: Record = worker.call("score", *arguments, log=log) | {"spent": spent}
     except CrashError as error:
         result = {"error": str(error)}
-    return result | {"wall_seconds": round(time.monotonic() - began, 2)}
+    # A trial that was resumed has trained for longer than this sitting.
+    trained = sum(stage["seconds"] for stage in result.get("spent", {}).values())
+    return result | {"wall_seconds": round(max(trained, time.monotonic() - began), 2)}
 
 
 def _train(worker: Worker, job: Job, folder: Path, ready: Record, log: Path) -> Record:

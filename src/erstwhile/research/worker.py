@@ -60,9 +60,14 @@ class Worker:
         except Empty:
             self._stop()
             raise CrashError(f"It ran past its limit of {limit:,.0f} seconds.") from None
-        answer = json.loads(line) if line.endswith("\n") else {"error": _cause_of_death(process.wait())}
+        if not line.endswith("\n"):
+            cause = _cause_of_death(process.wait())
+            self._stop()
+            raise CrashError(cause)
+        answer = json.loads(line)
         if "error" in answer:
-            self._stop()  # After a failure, a GPU's state is not to be trusted.
+            if answer.get("on_gpu"):
+                self._stop()  # After a failure, a GPU's state is not to be trusted.
             raise CrashError(answer["error"])
         return answer["result"]
 
@@ -134,9 +139,11 @@ def _serve() -> None:
             os.dup2(stream.fileno(), 2)
         answer = _answer(task, arguments, bool(log))
         if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-            torch.compiler.reset()
-            gc.collect()
-            torch.cuda.empty_cache()
+            answer["on_gpu"] = True
+            if "result" in answer:
+                torch.compiler.reset()
+                gc.collect()
+                torch.cuda.empty_cache()
         print(json.dumps(answer), file=answers, flush=True)
 
 

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from erstwhile.errors import UserError
 from erstwhile.model.device import choose_device
 from erstwhile.model.transformer import count_parameters
 from erstwhile.progress import clock, say
@@ -108,10 +110,11 @@ def _at_each_depth(
     settings: TrainSettings, machine: Hardware, sizes: Mapping[str, int], plan: Plan
 ) -> dict[int, tuple[int, float]]:
     """The body's parameters, and the tokens that this plan's time or arithmetic would buy."""
-    plans = {
-        depth: estimate_plan(amend(settings, {"model.depth": depth}, ""), machine, sizes, plan.model.vocab)
-        for depth in sorted({*DEPTHS, plan.model.depth})
-    }
+    plans = {}
+    for depth in sorted({*DEPTHS, plan.model.depth}):
+        with suppress(UserError):  # The heads that were asked for may not suit another width.
+            shaped = amend(settings, {"model.depth": depth}, "")
+            plans[depth] = estimate_plan(shaped, machine, sizes, plan.model.vocab)
     pace = {
         depth: each.tokens if plan.seconds else 1 / each.flops_per_token(each.short_row, True)
         for depth, each in plans.items()

@@ -68,14 +68,17 @@ class Curve(BaseModel):
 def _fit(points: Sequence[Point], scores: NDArray[np.float64]) -> list[Law]:
     """A law for each row of scores. Given the exponents it is linear, and no term may be negative."""
     size, read = np.array([(p.parameters / 1e6, p.tokens / 1e6) for p in points]).T
-    errors, best = np.full(len(scores), np.inf), np.zeros((len(scores), 5))
-    for alpha, beta in product(EXPONENTS, repeat=2):
-        terms = np.stack([np.ones_like(size), size**-alpha, read**-beta], 1)
-        for used in ([1, 1, 1], [0, 1, 1], [1, 0, 1], [1, 1, 0], [1, 0, 0]):
-            weights = scores @ np.linalg.pinv(terms * used).T * used
-            error = ((weights @ terms.T - scores) ** 2).sum(1)
-            better = (error < errors) & (weights >= 0).all(1)
-            errors[better], best[better, :3], best[better, 3:] = error[better], weights[better], (alpha, beta)
+    exponents = np.array([*product(EXPONENTS, repeat=2)])
+    terms = np.stack(
+        [size ** np.zeros((len(exponents), 1)), size ** -exponents[:, :1], read ** -exponents[:, 1:]], 2
+    )
+    errors, best, rows = np.full(len(scores), np.inf), np.zeros((len(scores), 5)), np.arange(len(scores))
+    for used in np.array([[1, 1, 1], [0, 1, 1], [1, 0, 1], [1, 1, 0], [1, 0, 0]]):
+        weights = np.linalg.pinv(terms * used) @ scores.T * used[:, None]
+        error = np.where((weights >= 0).all(1), ((terms @ weights - scores.T) ** 2).sum(1), np.inf)
+        chosen, better = error.argmin(0), error.min(0) < errors
+        best[better] = np.hstack([weights[chosen, :, rows], exponents[chosen]])[better]
+        errors = np.minimum(errors, error.min(0))
     return [Law(least=least, a=a, b=b, alpha=alpha, beta=beta) for least, a, b, alpha, beta in best.tolist()]
 
 
