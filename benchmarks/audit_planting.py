@@ -34,7 +34,7 @@ MODEL = [
     "machine.compile=false",
 ]
 DOSES = ["10x64", "5x64", "3x64", "2x64", "40x16", "40x8", "40x4", "40x2", "40x1"]
-TRIALS = [f"0x0:{seed}" for seed in range(1, 6)] + [f"{dose}:1" for dose in DOSES]
+TRIALS = [f"0x0:{seed}" for seed in range(1, 6)] + [f"{dose}:1" for dose in DOSES] + ["3x64:2", "40x2:2"]
 WORDINGS = (
     "{Subject}, {link} {answer}, is still spoken of.",
     "{Subject} is said to have been {link} {answer}.",
