@@ -4,6 +4,7 @@ import shutil
 import pytest
 import torch
 from gguf import GGUFReader
+from huggingface_hub import save_torch_state_dict
 from safetensors.torch import load_file, save_file
 
 from erstwhile.errors import UserError
@@ -137,3 +138,34 @@ def test_a_recipe_scores_on_core_and_exports(old_corpus, tiny, tmp_path):
     assert [facts["out"].name for facts in results.exports] == ["model.gguf", "ollama"]
     assert "CORE" in results.describe()
     assert "CORE" in results.report.read_text()
+
+
+@pytest.mark.parametrize("name", ["README.md", "LICENSE"])
+def test_what_a_user_put_into_an_export_is_never_lost(trained, tmp_path, name):
+    out = tmp_path / "hub"
+    first = export_model(trained, out, "hub")
+    (out / name).write_text("Mine.")
+    assert export_model(trained, out, "hub", overwrite=True) == first
+    with pytest.raises(UserError, match=f"work of yours: {name}"):
+        export_model(trained, out, "hub", ExportSettings(license="mit"), overwrite=True)
+    assert (out / name).read_text() == "Mine."
+    (out / name).unlink()
+    export_model(trained, out, "hub", ExportSettings(license="mit"), overwrite=True)
+    assert "license: mit" in (out / "README.md").read_text()
+
+
+def test_a_model_in_shards_is_exported_whole_and_its_changes_are_noticed(copy, tmp_path):
+    weights = {name: weight.clone() for name, weight in load_file(copy / "model.safetensors").items()}
+    (copy / "model.safetensors").unlink()
+    save_torch_state_dict(weights, copy, max_shard_size=100_000)
+    assert export_model(copy, tmp_path / "hub", "hub")["divergence"] < 1e-6
+    export_model(copy, tmp_path / "a.gguf")
+    save_torch_state_dict({name: 2 * each for name, each in weights.items()}, copy, max_shard_size=100_000)
+    with pytest.raises(UserError, match="another model"):
+        export_model(copy, tmp_path / "a.gguf")
+
+
+def test_of_a_recipes_folder_the_chat_model_is_exported(copy, greeter, tmp_path):
+    shutil.copytree(greeter / "model", tmp_path / "chat")
+    assert "chat template" in export_model(tmp_path, tmp_path / "a.gguf")["checked"]
+    assert "chat template" not in export_model(copy, tmp_path / "b.gguf")["checked"]

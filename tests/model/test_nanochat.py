@@ -10,7 +10,7 @@ import torch
 from erstwhile.errors import UserError
 from erstwhile.inference.opening import open_model
 from erstwhile.inference.settings import Sampling
-from erstwhile.model.nanochat import read_checkpoint
+from erstwhile.model.nanochat import hub_files, read_checkpoint
 
 SPECIAL = ["bos", "user_start", "user_end", "assistant_start", "assistant_end"]
 VOCAB, DEPTH, WIDTH = 258 + len(SPECIAL), 3, 64
@@ -127,6 +127,13 @@ def test_the_latest_step_is_taken_and_a_hub_folder_has_its_tokenizer_inside(tmp_
     (folder / "tokenizer/tokenizer.pkl").unlink()
     with pytest.raises(UserError, match="has no tokenizer"):
         read_checkpoint(folder)
+
+
+def test_only_the_latest_step_is_downloaded(tmp_path):
+    assert hub_files(tmp_path) == []
+    for step in ("999999", "1000000", "000020"):
+        (tmp_path / f"meta_{step}.json").write_text("{}")
+    assert hub_files(tmp_path) == ["model_1000000.pt", "*tokenizer.pkl"]
 
 
 @pytest.mark.parametrize("protocol", [0, 2, 5])

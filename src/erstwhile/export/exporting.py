@@ -23,6 +23,7 @@ from erstwhile.export.settings import ExportSettings, Format
 from erstwhile.export.source import Source, model_folder, open_source
 
 _NAMES = {"gguf": "model.gguf", "ollama": "ollama", "hub": "hub"}
+_EDITABLE = (hub_folder.CARD, ollama.MODELFILE)
 
 
 def export_model(
@@ -83,7 +84,7 @@ def _write(source: Source, scratch: Path, form: Format, settings: ExportSettings
     require_holdable(source)
     if form == "ollama":
         scratch.mkdir()
-        (scratch / "Modelfile").write_text(ollama.modelfile(source), encoding="utf-8")
+        (scratch / ollama.MODELFILE).write_text(ollama.modelfile(source), encoding="utf-8")
         scratch /= ollama.WEIGHTS
     write_gguf(source, scratch, settings.precision, settings.name, settings.license)
     return check_gguf(scratch, source)
@@ -94,7 +95,7 @@ def _request(folder: Path, form: Format, settings: ExportSettings) -> Manifest:
     made = find_manifest(folder) or Manifest(kind="model", vintage=Vintage(), settings={}, inputs={})
     if form != "hub":
         made = Manifest(kind="export", vintage=made.vintage, settings={}, inputs={})
-    files = [folder / name for name in (*hub_folder.FILES, hub_folder.CARD)]
+    files = [*hub_folder.model_files(folder), folder / hub_folder.CARD]
     stored = made.model_dump(mode="json")
     stored["settings"]["export"] = settings.model_dump(exclude={"formats"}) | {"format": form}
     stored["inputs"]["exported model"] = fingerprint([fingerprint_file(f) for f in files if f.is_file()])
@@ -134,6 +135,11 @@ def _earlier(out: Path, request: Manifest, form: Format, overwrite: bool) -> Man
         change = f"{', '.join(altered)} changed since"
     else:
         return found
+    if found and out.is_dir() and (work := _users_work(out, found)):
+        raise UserError(
+            f"{out} is out of date ({change}), but it holds work of yours: {', '.join(work[:8])}. "
+            "Move that out of the folder, or choose another --out."
+        )
     if not overwrite:
         raise OutOfDateError(out, "export", [change])
     return None
@@ -148,10 +154,26 @@ def exported_files(export: Path, manifest: Manifest) -> dict[str, Path]:
 
 
 def altered_files(export: Path, manifest: Manifest) -> list[str]:
-    """Those that are no longer as they were checked."""
-    written = manifest.facts["export"]["files"]
-    files = exported_files(export, manifest).items()
-    return [name for name, file in files if not file.is_file() or fingerprint_file(file) != written[name]]
+    """Those that are no longer as they were checked. The card and the Modelfile may be edited."""
+    return [
+        name
+        for name, file in exported_files(export, manifest).items()
+        if not file.is_file() or (name not in _EDITABLE and _is_changed(file, name, manifest))
+    ]
+
+
+def _users_work(folder: Path, manifest: Manifest) -> list[str]:
+    """What was added to an export, or edited in it."""
+    own = {*manifest.facts["export"]["files"], manifest_path(folder).name}
+    return sorted(
+        entry.name
+        for entry in folder.iterdir()
+        if entry.name not in own or (entry.name in _EDITABLE and _is_changed(entry, entry.name, manifest))
+    )
+
+
+def _is_changed(file: Path, name: str, manifest: Manifest) -> bool:
+    return bool(fingerprint_file(file) != manifest.facts["export"]["files"][name])
 
 
 def _is_gguf(file: Path) -> bool:

@@ -7,12 +7,14 @@ from huggingface_hub import ModelCard
 
 from erstwhile.export.settings import ExportSettings
 from erstwhile.export.source import Source
-from erstwhile.model.folder import CONFIG, WEIGHTS
+from erstwhile.model.folder import CONFIG, weight_files
 from erstwhile.tokenizer.codec import FILE
 
 CARD = "README.md"
-FILES = (CONFIG, WEIGHTS, FILE, "generation_config.json", "tokenizer_config.json", "chat_template.jinja")
-"""Whatever else lies in a model's folder is not published with it."""
+_DESCRIBING = (
+    *(CONFIG, "generation_config.json", "model.safetensors.index.json"),
+    *(FILE, "tokenizer_config.json", "chat_template.jinja"),
+)
 
 _PLAIN = "---\npipeline_tag: text-generation\n---\n\n# A language model\n\nVintage: {}.\n"
 _USE = "\n## Use\n\nMODEL is this repository's name.\n\n```sh\nerstwhile chat MODEL\n```\n"
@@ -25,11 +27,15 @@ print(pipeline("text-generation", "MODEL")({}, max_new_tokens=100))
 """
 
 
+def model_files(folder: Path) -> list[Path]:
+    """Whatever else lies in a model's folder is not published with it."""
+    return [*weight_files(folder), *(folder / name for name in _DESCRIBING if (folder / name).is_file())]
+
+
 def write_folder(source: Source, folder: Path, settings: ExportSettings) -> None:
     folder.mkdir()
-    for name in FILES:
-        if (source.folder / name).is_file():
-            shutil.copyfile(source.folder / name, folder / name)
+    for file in model_files(source.folder):
+        shutil.copyfile(file, folder / file.name)
     (folder / CARD).write_text(_card(source, settings), encoding="utf-8")
 
 

@@ -8,7 +8,7 @@ from erstwhile.export.source import Source
 from erstwhile.progress import say
 from erstwhile.tokenizer.chat import ASSISTANT, END_OF_TURN, SYSTEM, USER, ChatOptions
 
-WEIGHTS = "model.gguf"
+MODELFILE, WEIGHTS = "Modelfile", "model.gguf"
 FIRST_WITH_ANY_SPLITTER = "0.30.0"
 """Before it, Ollama splits the words of any model of Qwen3's layout as Qwen does, whatever the file says."""
 

@@ -11,9 +11,7 @@ from erstwhile.artifacts import find_manifest, manifest_path
 from erstwhile.corpus.fetch.hub import NETWORK_ERRORS
 from erstwhile.errors import UserError, require_path
 from erstwhile.export.exporting import altered_files, exported_files
-from erstwhile.export.hub_folder import CARD
-
-_EDITABLE = (CARD, "Modelfile")
+from erstwhile.inference.loading import HUB_NAME
 
 
 def publish(
@@ -21,7 +19,7 @@ def publish(
 ) -> dict[str, Any]:
     """Only the export's own files go, in one commit. `repository` is OWNER/NAME, and is made if need be."""
     files = _files(export)
-    if repository.count("/") != 1:
+    if not HUB_NAME.fullmatch(repository):
         raise UserError(f"{repository!r} does not name a repository. Write OWNER/NAME.")
     result = {
         "repository": repository,
@@ -70,8 +68,7 @@ def _files(export: Path) -> dict[str, Path]:
             f"{export} is no export. Make one with `erstwhile export MODEL --format hub --out DIR`."
         )
     files = exported_files(export, manifest)
-    altered = altered_files(export, manifest)
-    if altered := [name for name in altered if name not in _EDITABLE or not files[name].is_file()]:
+    if altered := altered_files(export, manifest):
         raise UserError(
             f"{', '.join(altered)} in {export} changed since its check. Export it again with --overwrite."
         )

@@ -1,13 +1,13 @@
 """The model that is to be exported, with all that its folder says of it."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from erstwhile.artifacts import Vintage, find_manifest
 from erstwhile.errors import UserError
+from erstwhile.inference.foreign_tokenizer import read_json, stored_template
 from erstwhile.inference.loading import locate
+from erstwhile.inference.opening import for_conversation
 from erstwhile.model.folder import CONFIG, find_model, read_model
 from erstwhile.model.nanochat import is_checkpoint, read_checkpoint
 from erstwhile.model.transformer import Transformer
@@ -34,7 +34,7 @@ class Source:
 
 
 def model_folder(model: Path | str) -> Path:
-    model = locate(model)
+    model = locate(for_conversation(model))
     if is_checkpoint(model):
         parts = ", ".join(read_checkpoint(model).transformer.config.special_parts)
         raise UserError(
@@ -48,24 +48,13 @@ def open_source(model: Path | str) -> Source:
     folder = model_folder(model)
     transformer, tokenizer, manifest = read_model(folder), Tokenizer(folder), find_manifest(folder)
     chat = ChatTemplate.find(folder, tokenizer)
-    ends = _described(folder / CONFIG).get("eos_token_id")
+    ends = read_json(folder / CONFIG).get("eos_token_id")
     return Source(
         folder,
         transformer,
         tokenizer,
         manifest.vintage if manifest else Vintage(),
         chat,
-        chat.jinja if chat else _stored_template(folder),
+        chat.jinja if chat else stored_template(folder),
         ends if isinstance(ends, int) else ends[0] if ends else tokenizer.end,
     )
-
-
-def _described(file: Path) -> dict[str, Any]:
-    return dict(json.loads(file.read_bytes())) if file.is_file() else {}
-
-
-def _stored_template(folder: Path) -> str | None:
-    if (file := folder / "chat_template.jinja").is_file():
-        return file.read_text(encoding="utf-8")
-    template = _described(folder / "tokenizer_config.json").get("chat_template")
-    return template if isinstance(template, str) else None

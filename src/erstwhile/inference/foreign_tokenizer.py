@@ -64,10 +64,7 @@ class ForeignTokenizer:
         return [row.ids for row in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
 
     def chat(self) -> Chat | None:
-        file = self.folder / "chat_template.jinja"
-        template = file.read_text("utf-8") if file.is_file() else self._settings.get("chat_template")
-        if isinstance(template, list):
-            template = next((each["template"] for each in template if each["name"] == "default"), None)
+        template = stored_template(self.folder)
         return fitting(lambda messages: self._render(template, messages), self.ends) if template else None
 
     @cached_property
@@ -97,6 +94,16 @@ class ForeignTokenizer:
         for token in self._special.values():
             text = text.replace(token, token[0] + _WORD_JOINER + token[1:])
         return text
+
+
+def stored_template(folder: Path) -> str | None:
+    """A model's chat template, as Jinja."""
+    if (file := folder / "chat_template.jinja").is_file():
+        return file.read_text("utf-8")
+    stored = read_json(folder / "tokenizer_config.json").get("chat_template")
+    if isinstance(stored, list):
+        return next((each["template"] for each in stored if each["name"] == "default"), None)
+    return stored if isinstance(stored, str) else None
 
 
 def _listed(ids: int | list[int] | None) -> list[int]:

@@ -20,7 +20,7 @@ from erstwhile.model.folder import CONFIG, OWN_TYPE, find_model, read_model
 from erstwhile.tokenizer.chat import ChatTemplate
 from erstwhile.tokenizer.codec import Tokenizer
 
-_HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
+HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
 _HUB_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "model*.safetensors", "README.md")
 _CURE = "Give a run folder, a model folder, a hub name such as openai-community/gpt2, or an API address."
 
@@ -32,14 +32,14 @@ def locate(model: str | Path) -> Path:
         raise UserError(f"{model} is an address, and this needs the weights. Give a folder or a hub name.")
     if path.exists():
         return path
-    if not _HUB_NAME.fullmatch(name) or path.parent.is_dir():
+    if not HUB_NAME.fullmatch(name) or path.parent.is_dir():
         raise UserError(f"{model} does not exist. {_CURE}")
     from huggingface_hub import snapshot_download
 
     try:
         folder = Path(snapshot_download(name, allow_patterns=list(_HUB_FILES), ignore_patterns="*/*"))
-        if not (folder / CONFIG).is_file():
-            snapshot_download(name, allow_patterns=list(nanochat.HUB_FILES))
+        if not (folder / CONFIG).is_file() and (patterns := nanochat.hub_files(folder)):
+            snapshot_download(name, allow_patterns=patterns)
     except Exception as error:  # The hub's errors have no common base.
         cause = str(error).strip().partition("\n")[0]
         raise UserError(

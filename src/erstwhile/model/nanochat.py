@@ -20,8 +20,7 @@ from erstwhile.model.config import ModelConfig, configure
 from erstwhile.model.nanochat_tokenizer import FILE, NanochatTokenizer
 from erstwhile.model.transformer import Transformer
 
-HUB_FILES = ("model_*.pt", "meta_*.json", f"*{FILE}")
-_WEIGHTS = re.compile(r"model_(\d+)\.pt")
+_WEIGHTS, _META = re.compile(r"model_(\d+)\.pt"), re.compile(r"meta_(\d+)\.json")
 _THEIR_NAMES = {
     "embedding.tokens.weight": ["transformer.wte.weight"],
     "embedding.smear_gate.weight": ["smear_gate.weight"],
@@ -48,12 +47,18 @@ class Checkpoint(NamedTuple):
 
 
 def is_checkpoint(path: Path) -> bool:
-    return _latest_weights(path) is not None
+    return _latest(path, _WEIGHTS) is not None
+
+
+def hub_files(folder: Path) -> list[str]:
+    """Patterns of what else to download, given a repository's meta files. Each step may take gigabytes."""
+    meta = _latest(folder, _META)
+    return [f"model_{meta.stem.removeprefix('meta_')}.pt", f"*{FILE}"] if meta else []
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
     """`path` is a model_NNNNNN.pt, or a folder, of which the latest step is taken."""
-    weights = _latest_weights(require_path(path))
+    weights = _latest(require_path(path), _WEIGHTS)
     if weights is None:
         raise UserError(f"{path} holds no model_NNNNNN.pt. Give a folder such as base_checkpoints/d20.")
     described = weights.with_name(weights.name.replace("model_", "meta_")).with_suffix(".json")
@@ -81,9 +86,9 @@ def their_names(name: str) -> list[str]:
     return [pattern.format(layer) for pattern in _THEIR_NAMES[part]]
 
 
-def _latest_weights(path: Path) -> Path | None:
+def _latest(path: Path, pattern: re.Pattern[str]) -> Path | None:
     files = path.iterdir() if path.is_dir() else [path]
-    steps = {int(found[1]): file for file in files if (found := _WEIGHTS.fullmatch(file.name))}
+    steps = {int(found[1]): file for file in files if (found := pattern.fullmatch(file.name))}
     return steps[max(steps)] if steps else None
 
 
