@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import threading
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,10 +11,11 @@ import torch
 
 from erstwhile.errors import UserError
 from erstwhile.evals.core import programs
+from erstwhile.evals.core.bundle import Task
 from erstwhile.evals.core.catalogue import COMMON
 from erstwhile.evals.core.scoring import score_core
 from erstwhile.evals.core.settings import CoreSettings
-from erstwhile.evals.core.summary import describe_core
+from erstwhile.evals.core.summary import Marked, describe_core, differences, summarise
 from erstwhile.inference.opening import open_model
 from erstwhile.serve.server import Server
 from erstwhile.serve.settings import ServeSettings
@@ -54,7 +56,11 @@ def test_our_server_gives_the_scores_that_the_model_gets_here(trained, bundle):
     finally:
         server.stop()
         thread.join()
-    assert scores["against"]["core"] == {"value": 0, "low": 0, "high": 0, "verdict": "equivalent"}
+    # Twelve items a task cannot show even a model and itself to be within the margin.
+    bound = 3 / 12 / (1 - 0.62) / 4
+    assert scores["against"]["core"] == pytest.approx(
+        {"value": 0, "low": -bound, "high": bound, "verdict": "inconclusive"}
+    )
     assert scores["tasks"]["boolq"]["cut"] == 12
 
 
@@ -65,6 +71,14 @@ def test_common_20_leaves_out_the_other_tasks(make_bundle, chat_server, tmp_path
     folder = make_bundle(tmp_path, **dict.fromkeys(COMMON, task("yes")), bigbench_dyck_languages=task("} ]"))
     scores = score_core(chat_server(lambda _: "Yes, indeed."), CoreSettings(bundle=folder, mode="generation"))
     assert (scores["common"], scores["core"]) == (1, pytest.approx(20 / 21))
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(20, "inconclusive"), (700, "equivalent")])
+def test_items_that_all_went_one_way_leave_some_doubt(count, verdict):
+    task = Task("sums", "language_modeling", Path())
+    marked = [Marked(task, [], [{"right": False}] * count)]
+    assert summarise(marked)["intervals"]["core"] == {"low": 0, "high": pytest.approx(3 / count), "tasks": 1}
+    assert differences(marked, marked)["core"]["verdict"] == verdict
 
 
 def test_a_model_that_always_says_no_is_flagged(chat_server, bundle):
@@ -102,6 +116,7 @@ def test_a_base_model_writes_its_answers(trained, bundle):
     scores = score_core(trained, CoreSettings(bundle=bundle, mode="generation", limit=12))
     assert counts(scores)["lambada_openai"] == (6, 12)
     assert scores["tasks"]["winograd"]["unanswered"] == 12
+    assert (scores["tasks"]["boolq"]["cut"], scores["tasks"]["lambada_openai"]["cut"]) == (12, 0)
 
 
 def test_arithmetic_needs_no_bundle_and_its_answers_are_right(chat_server, tmp_path):
@@ -157,7 +172,8 @@ def test_chatcore_takes_the_likeliest_label_at_the_start_of_the_reply(trained, c
         score_core(trained, settings)
     folder = shutil.copytree(trained / "model", chat_sets / "talker")
     (folder / "tokenizer_config.json").write_text(json.dumps(ChatTemplate(Tokenizer(folder)).described()))
-    score_core(folder, settings, chat_sets / "out")
+    assert score_core(folder, settings, chat_sets / "out")["tasks"]["MMLU"]["cut"] == 0
+    assert score_core(folder, settings.model_copy(update={"context": 20}))["tasks"]["MMLU"]["cut"] == 1
     said = "Multiple Choice question: Which is wet?\n- ash=A\n- dust=B\n- rain=C\n- salt=D\n\n"
     messages = [{"role": "user", "content": said + "Respond only with the letter of the correct answer."}]
     model = open_model(folder, "cpu")

@@ -10,7 +10,7 @@ import numpy as np
 from erstwhile.errors import UserError
 from erstwhile.evals.core.answers import chosen_option
 from erstwhile.evals.core.bundle import Item, Task
-from erstwhile.evals.core.generation import CHOICE_TOKENS
+from erstwhile.evals.core.generation import CHOICE_TOKENS, outgrew
 from erstwhile.evals.core.programs import passes
 from erstwhile.evals.core.protocol import Question, choose
 from erstwhile.evals.core.settings import Mode
@@ -63,18 +63,21 @@ def score_chat(
     conversations = [[{"role": "user", "content": item.contexts[0]}] for item in items]
     has_options = task.kind == "multiple_choice"
     if has_options and mode == "likelihood":
-        spans = []
+        spans, cuts = [], []
         for item, messages in zip(items, conversations, strict=True):
             prompt, labels = model.encode_chat(messages), model.encode(item.answers)
-            prompt = prompt[max(map(len, labels)) - context :] if context else prompt
-            spans += [Span([*prompt, *label], len(prompt)) for label in labels]
+            kept = prompt[-max(1, context - max(map(len, labels))) :] if context else prompt
+            spans += [Span([*kept, *label], len(kept)) for label in labels]
+            cuts.append(len(kept) < len(prompt))
         scored = iter(model.score_ids(spans))
-        return [choose(item, [each.nats for each in islice(scored, len(item.answers))]) for item in items]
-    replies = model.complete(
-        conversations, Sampling(temperature=0, max_tokens=CHOICE_TOKENS if has_options else REPLY_TOKENS)
-    )
+        return [
+            choose(item, [each.nats for each in islice(scored, len(item.answers))]) | {"cut": cut}
+            for item, cut in zip(items, cuts, strict=True)
+        ]
+    sampling = Sampling(temperature=0, max_tokens=CHOICE_TOKENS if has_options else REPLY_TOKENS)
+    replies = model.complete(conversations, sampling)
     return [
-        _mark(task, item, reply.text) | {"reply": reply.text}
+        _mark(task, item, reply.text) | {"reply": reply.text, "cut": outgrew(model, reply, sampling)}
         for item, reply in zip(items, replies, strict=True)
     ]
 

@@ -7,7 +7,8 @@ from erstwhile.evals.core.answers import LEAST_OVERLAP, begins_with, chosen_opti
 from erstwhile.evals.core.bundle import Item, Task
 from erstwhile.evals.core.protocol import Question, shared_length
 from erstwhile.evals.records import Record
-from erstwhile.inference.interface import Model, Prompt
+from erstwhile.inference.echo import EchoModel
+from erstwhile.inference.interface import Model, Prompt, Reply
 from erstwhile.inference.settings import Sampling
 
 CHOICE_TOKENS, MOST_TOKENS = 24, 200
@@ -24,7 +25,16 @@ def write_answers(model: Model, task: Task, questions: Sequence[Question]) -> li
     stop = () if model.is_chat else ("\n\n",)
     samplings = [Sampling(temperature=0, max_tokens=room(task, item), stop=stop) for item, _ in questions]
     replies = model.complete(prompts, samplings)
-    return [mark(task, item, reply.text) for (item, _), reply in zip(questions, replies, strict=True)]
+    return [
+        mark(task, item, reply.text) | {"cut": outgrew(model, reply, sampling)}
+        for (item, _), reply, sampling in zip(questions, replies, samplings, strict=True)
+    ]
+
+
+def outgrew(model: Model, reply: Reply, sampling: Sampling) -> bool:
+    """Whether the prompt left the reply too little of the context. Another's server cuts none."""
+    needed = reply.prompt_tokens + min(sampling.max_tokens, model.context // 2)
+    return needed >= model.context and not isinstance(model, EchoModel)
 
 
 def instruction(task: Task) -> str:

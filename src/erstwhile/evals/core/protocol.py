@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from erstwhile.evals.core.bundle import Item, Task
 from erstwhile.evals.records import Record
-from erstwhile.inference.interface import Model, Scored, Span
+from erstwhile.inference.interface import Model, Scored, Span, common_start
 
 _ORDER_SEED, _EXAMPLE_SEED = 1337, 1234
 
@@ -70,8 +70,7 @@ def _spans(task: Task, rows: list[list[int]]) -> list[Span]:
 
 def shared_length(rows: Sequence[Any]) -> int:
     """Of the beginning that all of some lists or texts have, which is that of the least and the greatest."""
-    least, greatest = min(rows), max(rows)
-    return next((place for place, each in enumerate(least) if each != greatest[place]), len(least))
+    return common_start(min(rows), max(rows))
 
 
 def _cut(span: Span, context: int | None) -> Span:

@@ -58,7 +58,8 @@ def _examine(
 ) -> tuple[list[Marked], dict[str, Any]]:
     if any(task.name in CHAT for task in posed) and not model.is_chat:
         raise UserError(
-            f"ChatCORE is for chat models, and {model.name} is a base model. Choose other --tasks."
+            f"ChatCORE is for chat models, and {model.name} is a base model. "
+            "Give a fine-tuned one, such as a recipe's OUT/chat, or choose other --tasks."
         )
     context = _context(model, settings.context)
     asked = {"mode": settings.mode, "limit": settings.limit, "context": context}

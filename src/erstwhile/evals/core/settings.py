@@ -33,7 +33,7 @@ class CoreSettings(BundleSettings):
     mode: Mode = "likelihood"
     """Score the answers' probabilities, as nanochat does, or have the model write them: "generation"."""
     context: int | None = Field(None, ge=2)
-    """A longer text loses its beginning. By default the model's context; a nanochat model gets all."""
+    """A longer text to score loses its beginning. By default the model's context; nanochat's get all."""
     run_code: bool = False
     """Run the programs that the model writes for HumanEval, with your own rights."""
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"

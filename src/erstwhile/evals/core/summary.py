@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from erstwhile.evals.core.bundle import Task
 from erstwhile.evals.core.catalogue import CHAT, COMMON, CORRECTED
 from erstwhile.evals.core.protocol import Question
 from erstwhile.evals.records import Record
-from erstwhile.evals.statistics import Floats, judge, mean_of_means, share
+from erstwhile.evals.statistics import Estimate, Floats, judge, mean_of_means, share
 
 CONSTANT_SHARE, CONSTANT_ITEMS = 0.9, 10
 MARGIN = 0.005
 """A difference in CORE that does not matter."""
+UNSEEN_ITEMS = 3
+"""The rule of three: what none of n items showed may still befall 3 in n, at 95%."""
 _TITLES = {
     "core": "CORE",
     "core_corrected": "CORE, corrected baselines",
@@ -25,29 +28,34 @@ _TITLES = {
 }
 
 
+class Centred(NamedTuple):
+    """A task's items, on the scale where guessing averages 0 and perfection is 1."""
+
+    scores: Floats
+    worth: float
+    """How far a right answer is from a wrong one."""
+
+
 class Marked(NamedTuple):
     task: Task
     questions: list[Question]
     records: list[Record]
 
-    def centred(self, corrected: bool = False) -> Floats:
-        """Each item's score, on the scale where guessing averages 0 and perfection is 1."""
+    def centred(self, corrected: bool = False) -> Centred:
         baseline = CORRECTED.get(self.task.name, self.task.baseline) if corrected else self.task.baseline
-        return (np.array([record["right"] for record in self.records], np.float64) - baseline) / (
-            1 - baseline
-        )
+        right = np.array([record["right"] for record in self.records], np.float64)
+        return Centred((right - baseline) / (1 - baseline), 1 / (1 - baseline))
 
 
 def summarise(marked: Sequence[Marked]) -> dict[str, Any]:
     """A mean that has no tasks is None, and so is Common-20 without all twenty."""
-    groups = _groups(marked)
-    means = {name: mean_of_means(scores) for name, scores in groups.items() if scores}
-    return {
-        **{name: means[name].value if name in means else None for name in _TITLES},
-        "intervals": {
-            name: {"low": mean.low, "high": mean.high, "tasks": len(groups[name])}
-            for name, mean in means.items()
-        },
+    values, intervals = dict.fromkeys(_TITLES), {}
+    for name, tasks in _groups(marked).items():
+        mean, worst = _mean(tasks), 1 - fmean(task.worth for task in tasks)
+        values[name] = mean.value
+        intervals[name] = {"low": max(worst, mean.low), "high": min(1.0, mean.high), "tasks": len(tasks)}
+    return values | {
+        "intervals": intervals,
         "tasks": {each.task.name: _task_summary(each) for each in marked},
     }
 
@@ -55,24 +63,32 @@ def summarise(marked: Sequence[Marked]) -> dict[str, Any]:
 def differences(first: Sequence[Marked], second: Sequence[Marked]) -> dict[str, Any]:
     """Of each mean, the first model's less the second's, paired item by item."""
     found, others = {}, _groups(second)
-    for name, scores in _groups(first).items():
-        if scores:
-            difference = mean_of_means([one - other for one, other in zip(scores, others[name], strict=True)])
-            found[name] = asdict(difference) | {"verdict": judge(difference, MARGIN, higher_is_better=True)}
+    for name, tasks in _groups(first).items():
+        pairs = zip(tasks, others[name], strict=True)
+        difference = _mean([Centred(one.scores - other.scores, one.worth) for one, other in pairs])
+        found[name] = asdict(difference) | {"verdict": judge(difference, MARGIN, higher_is_better=True)}
     return found
 
 
-def _groups(marked: Sequence[Marked]) -> dict[str, list[Floats]]:
+def _mean(tasks: Sequence[Centred]) -> Estimate:
+    """A bootstrap cannot draw what it never saw, so it is sure of a few items that all went one way."""
+    mean = mean_of_means([task.scores for task in tasks])
+    least = UNSEEN_ITEMS * max(task.worth / len(task.scores) for task in tasks) / len(tasks)
+    return Estimate(mean.value, min(mean.low, mean.value - least), max(mean.high, mean.value + least))
+
+
+def _groups(marked: Sequence[Marked]) -> dict[str, list[Centred]]:
     core = [each for each in marked if each.task.name not in CHAT]
     common = [each for each in core if each.task.name in COMMON]
     common = common if len(common) == len(COMMON) else []
-    return {
+    groups = {
         "core": [each.centred() for each in core],
         "core_corrected": [each.centred(corrected=True) for each in core],
         "common": [each.centred() for each in common],
         "common_corrected": [each.centred(corrected=True) for each in common],
         "chatcore": [each.centred() for each in marked if each.task.name in CHAT],
     }
+    return {name: tasks for name, tasks in groups.items() if tasks}
 
 
 def _task_summary(marked: Marked) -> dict[str, Any]:
@@ -83,8 +99,8 @@ def _task_summary(marked: Marked) -> dict[str, Any]:
         "total": len(records),
         "accuracy": asdict(accuracy),
         "baseline": marked.task.baseline,
-        "centred": float(marked.centred().mean()),
-        "centred_corrected": float(marked.centred(corrected=True).mean()),
+        "centred": float(marked.centred().scores.mean()),
+        "centred_corrected": float(marked.centred(corrected=True).scores.mean()),
         "unanswered": sum(record.get("answer", "") is None for record in records),
         "cut": sum(record.get("cut", False) for record in records),
         "constant": _constant(marked),
