@@ -274,8 +274,8 @@ $("sampling").oninput = () => {
 
 async function begin() {
   about = await ask("about");
-  const { cutoff, verified, modern_model, later_inputs, described } = about.vintage;
-  const sound = verified && !modern_model && later_inputs.length === 0;
+  const { cutoff, described } = about.vintage;
+  const sound = described === `cutoff ${cutoff}`; // The description has no reservation.
   $("unlock").hidden = true;
   $("name").textContent = about.name;
   document.title = $("title").textContent = cutoff === null ? "A Language Model" : `A Voice from ${cutoff}`;
