@@ -15,7 +15,7 @@ demo: $(INSTALLED)
 	$(BIN)/erstwhile demo --out out/demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
