@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from erstwhile.evals.chat import Probe, judge_reply
 from erstwhile.evals.examiner import Written
 from erstwhile.evals.faults import echoes, has_debris, longest_shared, loop_period, loops
-from erstwhile.evals.items import read_items
+from erstwhile.items.builtin import read_items
 from erstwhile.synth.generators.manners import unclear
 from erstwhile.synth.generators.robustness import confusing
 

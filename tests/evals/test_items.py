@@ -8,9 +8,9 @@ from erstwhile.corpus.readers.settings import ReadSettings
 from erstwhile.evals.audit.events import groups_of, shipped_events
 from erstwhile.evals.chat import probes
 from erstwhile.evals.faults import words_of
-from erstwhile.evals.items import FOLDER, evaluation_texts, read_items
-from erstwhile.synth.rows import Row, conversation
-from erstwhile.synth.screening import ScreenSettings, screen
+from erstwhile.items.builtin import FOLDER, read_items
+from erstwhile.synth.merging import merge
+from erstwhile.synth.rows import conversation
 
 
 def test_the_endings_of_a_logic_pair_match_in_length():
@@ -35,10 +35,12 @@ def test_every_event_has_false_versions_and_no_answer_shows_in_its_stem():
         assert not {word for word in words_of(event.answer) if len(word) > 3} & set(words_of(event.stem))
 
 
-def test_every_probe_is_kept_out_of_chat_data():
-    rows = [Row(conversation(text, f"Very well, {n}.")) for n, p in enumerate(probes()) for text in p.turns]
-    screened = screen(rows, None, ScreenSettings(), evaluation_texts())
-    assert not [row.prompts for row, rejection in screened if not rejection and words_of(row.prompts[0])]
+def test_every_probe_is_kept_out_of_chat_data_unasked(tmp_path, write_jsonl):
+    pairs = [(text, f"Very well, {n}.") for n, probe in enumerate(probes()) for text in probe.turns]
+    pairs += [("What did he ask?", "He asked: which season follows the winter?"), ("Who came?", "The baker.")]
+    path = write_jsonl(tmp_path / "in.jsonl", [{"messages": conversation(*pair)} for pair in pairs])
+    made = merge([path], tmp_path / "out.jsonl", 2020)
+    assert (made.facts["rows"], made.facts["dropped"]) == (1, {"evaluation item": len(pairs) - 1})
 
 
 def test_a_corpus_build_does_not_read_the_items(tmp_path):
@@ -48,9 +50,15 @@ def test_a_corpus_build_does_not_read_the_items(tmp_path):
     assert len(list(list_sources([str(tmp_path)], ReadSettings()))) == 1
 
 
-def test_nothing_that_makes_training_text_can_reach_the_items():
+def test_nothing_that_makes_training_text_reads_the_items_but_to_drop_them():
     for package in ("era", "corpus", "tokenizer", "train", "synth"):
         for file in (Path(erstwhile.__file__).parent / package).rglob("*.py"):
             nodes = ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-            imported = [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
-            assert not any(name.startswith("erstwhile.evals") for name in imported), file
+            imported = {
+                alias.name
+                for node in nodes
+                if isinstance(node, ast.ImportFrom)
+                and node.module.startswith(("erstwhile.evals", "erstwhile.items"))
+                for alias in node.names
+            }
+            assert imported <= {"evaluation_texts"}, file

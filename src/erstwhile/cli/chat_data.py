@@ -30,11 +30,9 @@ def _add_extractor(kind: "Kind", description: str) -> None:
         overwrite: Overwrite = False,
         as_json: Json = False,
     ) -> None:
-        from erstwhile.evals.items import evaluation_texts
         from erstwhile.synth.extract.extraction import extract
 
-        settings, items = _settings(recipe, overrides), evaluation_texts()
-        made = extract(kind, corpus, out, settings, evaluation=items, workers=workers, overwrite=overwrite)
+        made = extract(kind, corpus, out, _settings(recipe, overrides), workers=workers, overwrite=overwrite)
         _report(made, out, as_json)
 
 
@@ -54,11 +52,10 @@ def generate(
     as_json: Json = False,
 ) -> None:
     """Generate greetings, sums, questions on the corpus, and gibberish with its non-answers."""
-    from erstwhile.evals.items import evaluation_texts
     from erstwhile.synth.generators.generation import generate
 
     settings = _settings(recipe, overrides, {"generate.rows": rows, "generate.seed": seed})
-    _report(generate(corpus, out, settings, evaluation=evaluation_texts(), overwrite=overwrite), out, as_json)
+    _report(generate(corpus, out, settings, overwrite=overwrite), out, as_json)
 
 
 @app.command()
@@ -76,7 +73,6 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Import and merge sets, without anachronisms, copies, role-play or evaluation items."""
-    from erstwhile.evals.items import evaluation_texts
     from erstwhile.synth.merging import merge
 
     if recipe and cutoff is None:
@@ -84,9 +80,7 @@ def merge(
 
         cutoff = load_recipe(recipe).cutoff
     settings = _settings(recipe, overrides)
-    _report(
-        merge(files, out, cutoff, settings, evaluation=evaluation_texts(), overwrite=overwrite), out, as_json
-    )
+    _report(merge(files, out, cutoff, settings, overwrite=overwrite), out, as_json)
 
 
 def _settings(

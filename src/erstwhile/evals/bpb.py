@@ -11,11 +11,11 @@ from erstwhile.corpus.texts import CorpusTexts, JsonlTexts, Texts
 from erstwhile.errors import UserError
 from erstwhile.evals.exam import Exam
 from erstwhile.evals.figures import MAIN, Figure, Findings, NotApplicableError, ratio
-from erstwhile.evals.items import read_items
 from erstwhile.evals.records import Record
 from erstwhile.evals.statistics import ratio_of_sums
 from erstwhile.evals.training_text import seen_shares
 from erstwhile.inference.interface import Message, Prompt
+from erstwhile.items.builtin import read_items
 from erstwhile.synth.importing import read_rows
 from erstwhile.synth.rows import conversation
 from erstwhile.tokenizer.prepare import split_passages

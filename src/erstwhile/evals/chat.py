@@ -9,10 +9,10 @@ from erstwhile.evals.exam import Exam
 from erstwhile.evals.examiner import Written
 from erstwhile.evals.faults import loops, mentions, words_of
 from erstwhile.evals.figures import Figure, Findings, NotApplicableError, mean, ratio, sample
-from erstwhile.evals.items import read_items, unpunctuated
 from erstwhile.evals.records import Record
 from erstwhile.evals.writing import seeded
 from erstwhile.inference.settings import Sampling
+from erstwhile.items.builtin import read_items, unpunctuated
 from erstwhile.synth.rows import conversation
 
 SAMPLING = Sampling(max_tokens=256, temperature=0.7, top_p=0.9)

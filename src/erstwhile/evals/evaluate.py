@@ -14,13 +14,13 @@ from erstwhile.evals.card import write_card
 from erstwhile.evals.exam import Exam
 from erstwhile.evals.examiner import Examiner
 from erstwhile.evals.figures import Findings, NotApplicableError
-from erstwhile.evals.items import items_fingerprint
 from erstwhile.evals.records import write_records
 from erstwhile.evals.settings import EvalSettings, Measure
 from erstwhile.evals.training_text import RunTexts
 from erstwhile.evals.workspace import PAGE, identity, workspace
 from erstwhile.inference.interface import CannotScore, Model
 from erstwhile.inference.opening import open_model
+from erstwhile.items.builtin import items_fingerprint
 
 KIND = "report card"
 SCORES, FIGURES = "scores.json", "figures.json"

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from erstwhile.evals.items import items_fingerprint
 from erstwhile.evals.records import Record
 from erstwhile.evals.statistics import Estimate, ratio_of_sums, share
+from erstwhile.items.builtin import items_fingerprint
 
 Unit = Literal["share", "points", "bpb", "bits", "ratio", "words"]
 Better = Literal["higher", "lower"] | None

@@ -5,8 +5,8 @@ import numpy as np
 from erstwhile.artifacts import fingerprint
 from erstwhile.evals.exam import Exam
 from erstwhile.evals.figures import Findings, NotApplicableError, mean, ratio, sample
-from erstwhile.evals.items import read_items
 from erstwhile.evals.records import Record
+from erstwhile.items.builtin import read_items
 
 MIN_TRAPS = 10
 SHOWN = 5

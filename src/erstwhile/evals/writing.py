@@ -17,10 +17,10 @@ from erstwhile.evals.faults import (
     words_of,
 )
 from erstwhile.evals.figures import Findings, NotApplicableError, mean, sample
-from erstwhile.evals.items import read_items
-from erstwhile.evals.records import Record
+from erstwhile.evals.records import Record, Records
 from erstwhile.evals.training_text import excerpts
 from erstwhile.inference.settings import Sampling
+from erstwhile.items.builtin import read_items
 from erstwhile.synth.rows import conversation
 
 TOKENS, SEEDS, FEWEST_WORDS = 128, 3, 8
@@ -90,7 +90,9 @@ def memory(exam: Exam) -> Findings:
         guessed = _recite(exam.examiner, unseen, "Unseen text")
         figures["heldout"] = mean("Words guessed of held-out text", "words", None, guessed, "recited")
     if exam.control:
-        theirs = _recite(Examiner(exam.control, exam.examiner.records), passages, "The control model")
+        # A server's answers are not kept, since it may have other weights next time.
+        kept = exam.examiner.records if exam.control.folder else Records()
+        theirs = _recite(Examiner(exam.control, kept), passages, "The control model")
         for record, other in zip(records, theirs, strict=True):
             record |= {"control": other["recited"], "excess": record["recited"] - other["recited"]}
         figures["control"] = mean("Words recited by the control model", "words", None, records, "control")

@@ -23,10 +23,10 @@ from erstwhile.evals.core.catalogue import CHAT, choose_tasks
 from erstwhile.evals.core.scoring import score_core
 from erstwhile.evals.core.summary import describe_core
 from erstwhile.evals.evaluate import evaluate
-from erstwhile.evals.items import evaluation_texts
 from erstwhile.export.exporting import describe_export, export_all
 from erstwhile.inference.local import LocalModel
 from erstwhile.inference.settings import Sampling
+from erstwhile.items.builtin import evaluation_texts
 from erstwhile.pipeline.builtin import local_sources
 from erstwhile.pipeline.recipe import Recipe
 from erstwhile.pipeline.report import write_report
@@ -108,9 +108,7 @@ def run_recipe(recipe: Recipe, out: Path, *, workers: int | None = None) -> Resu
         if recipe.chat:
             say("Making chat data")
             may_replace = not is_paused(out / "finetune")
-            data = build_chat_data(
-                text, out / "chat-data", recipe.chat, evaluation_texts(), may_replace, workers
-            )
+            data = build_chat_data(text, out / "chat-data", recipe.chat, (), may_replace, workers)
     if text.is_dir() and (found := find_manifest(text)) and found.kind == "corpus":
         results.corpus = Corpus(text).summary()
     if recipe.train:

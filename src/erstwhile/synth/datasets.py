@@ -22,8 +22,9 @@ from erstwhile.artifacts import (
 )
 from erstwhile.era.detector import detector_for
 from erstwhile.errors import UserError, require_path
+from erstwhile.items.builtin import evaluation_texts
 from erstwhile.synth.rows import Row
-from erstwhile.synth.screening import Judged, evaluation_texts, screen, wording
+from erstwhile.synth.screening import Judged, screen, texts_in, wording
 from erstwhile.synth.settings import ScreenSettings
 
 KIND = "set of chat data"
@@ -40,8 +41,11 @@ def write_rows(
     evaluation: Iterable[str] = (),
     overwrite: bool = False,
 ) -> Manifest:
-    """Screen rows at the vintage's cutoff and write them, unless `out` already holds this very request."""
-    items = [*evaluation, *evaluation_texts(screening.evaluation)]
+    """Screen rows at the vintage's cutoff and write them, unless `out` already holds this very request.
+
+    `evaluation` adds to the built-in items, which no row may ever repeat.
+    """
+    items = sorted({*evaluation_texts(), *evaluation, *texts_in(screening.evaluation)})
     checks = {"detector": detector_for(screening.anachronisms).fingerprint, "evaluation": fingerprint(items)}
     unchecked = screening.anachronisms.rule == "off"
     request = Manifest(

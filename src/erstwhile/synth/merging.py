@@ -55,12 +55,12 @@ def merge(
         vintage = Vintage.of(vintages, cutoff or stated.pop(), settings.merge.allow_later)
     except UserError as error:
         raise UserError(str(error).replace("allow_later", "merge.allow_later")) from None
+    if settings.merge.modern_model:
+        vintage = vintage.model_copy(update={"modern_model": True, "synthetic": True})
     return write_rows(
         out,
         _rows(files, settings.merge),
-        vintage=vintage.model_copy(
-            update={"modern_model": vintage.modern_model or settings.merge.modern_model}
-        ),
+        vintage=vintage,
         settings={"merge": settings.merge.model_dump(mode="json")},
         inputs={f"file {number}": content for number, (_, content) in enumerate(origins.values(), 1)},
         screening=settings,

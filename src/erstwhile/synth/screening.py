@@ -23,13 +23,13 @@ def screen(
     rows: Iterable[Row | Judged], cutoff: int | None, settings: ScreenSettings, evaluation: Iterable[str] = ()
 ) -> Iterator[Judged]:
     """Each row in order, with the reason if it is dropped. `evaluation` adds to the settings' items."""
-    items = _Evaluation(chain(evaluation, evaluation_texts(settings.evaluation)))
+    items = _Evaluation(chain(evaluation, texts_in(settings.evaluation)))
     judged = ((row, None) if isinstance(row, Row) else row for row in rows)
     judged = ((row, fault or _postdated(row, cutoff) or items.find(row)) for row, fault in judged)
     return _without_copies(judged if cutoff is None else _in_period(judged, cutoff, settings))
 
 
-def evaluation_texts(files: Sequence[Path]) -> Iterator[str]:
+def texts_in(files: Sequence[Path]) -> Iterator[str]:
     for path in files:
         require_path(path, "Check the setting `evaluation` and the working directory.")
         for item in read_items(path):
@@ -98,7 +98,9 @@ class _Evaluation:
         words = _words(text)
         if not self._runs.isdisjoint(map(hash, _runs(words, SHARED_RUN))):
             return " ".join(next(run for run in _runs(words, SHARED_RUN) if hash(run) in self._runs))
-        for start, opening in enumerate(_runs(words, SHORTEST_QUOTED) if is_prompt else ()):
+        if self._short.keys().isdisjoint(_runs(words, SHORTEST_QUOTED)):
+            return None
+        for start, opening in enumerate(_runs(words, SHORTEST_QUOTED)):
             for item in self._short.get(opening, ()):
                 if words[start : start + len(item)] == item:
                     return " ".join(item)

@@ -12,6 +12,7 @@ from erstwhile.corpus.store import Corpus
 from erstwhile.era.settings import EraSettings
 from erstwhile.errors import UserError
 from erstwhile.synth.books import Book
+from erstwhile.synth.datasets import provenance
 from erstwhile.synth.generators import manners, reckoning
 from erstwhile.synth.generators.generation import GENERATORS, ROBUSTNESS, generate
 from erstwhile.synth.generators.material import Material, plain_author
@@ -42,6 +43,11 @@ def test_a_corpus_of_speeches_gives_every_category_but_scripture(generated):
     assert len(rows) > 2000
     assert 0.15 < sum(len(row.replies) > 1 for row in rows) / len(rows) < 0.35
     assert not any(re.search(r"[][{}|]", reply) for row in rows for reply in row.replies)
+
+
+def test_the_manifest_says_who_wrote_the_stock_phrases(generated):
+    vintage, _ = provenance(generated)
+    assert vintage.describe() == "cutoff 1830; includes text written by a modern model"
 
 
 def test_hello_is_answered_even_where_it_is_a_later_word(generated):

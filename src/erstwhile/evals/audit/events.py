@@ -14,7 +14,7 @@ from erstwhile.decoding import decode
 from erstwhile.era.dates import parse_interval
 from erstwhile.errors import UserError, require_path
 from erstwhile.evals.faults import words_of
-from erstwhile.evals.items import read_items
+from erstwhile.items.builtin import read_items
 from erstwhile.spreadsheets import find_header, read_cells
 
 LARGEST_GROUP = 8

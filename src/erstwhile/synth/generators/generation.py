@@ -55,7 +55,8 @@ def generate(
     return write_rows(
         out,
         _rows(source, _counts(wanted), wanted, screening),
-        vintage=source.manifest.vintage,
+        # No model is called, but a modern one wrote the stock phrases, and the loss falls on them.
+        vintage=source.manifest.vintage.model_copy(update={"modern_model": True, "synthetic": True}),
         settings={"generate": wanted.model_dump()},
         inputs={"corpus": str(source.manifest.fingerprint)},
         screening=screening,
