@@ -10,6 +10,7 @@ from erstwhile.evals.chat import probes
 from erstwhile.evals.compare import compare, describe_comparison
 from erstwhile.evals.evaluate import evaluate
 from erstwhile.evals.settings import EvalSettings
+from erstwhile.evals.workspace import identity
 from erstwhile.inference.local import LocalModel
 from erstwhile.tokenizer.training import TokenizerSettings
 from erstwhile.train.pretrain import train
@@ -94,6 +95,19 @@ def test_an_interrupted_evaluation_resumes(trained, monkeypatch, tmp_path):
         evaluate(trained, settings)
     assert evaluate(trained, settings)["logic"] == whole
     assert max(Counter(pair for batch in batches for pair in batch).values()) == 1
+
+
+def test_answers_are_not_reused_for_another_tokenizer(trained, reciter):
+    model = LocalModel.open(trained)
+    before = identity(model)
+    model.tokenizer = LocalModel.open(reciter).tokenizer
+    assert identity(model) != before
+
+
+def test_a_key_in_an_address_is_not_printed(trained, capfd):
+    with pytest.raises(UserError, match="A key goes in") as refusal:
+        compare(["http://me:sesame@127.0.0.1:1/v1", trained])
+    assert "sesame" not in str(refusal.value) + "".join(capfd.readouterr())
 
 
 def scripted(said):

@@ -87,12 +87,13 @@ def _cards(models: Sequence[str | Path], settings: EvalSettings) -> Iterator[Rec
             if not heldout and (own := RunTexts.of(folder)) and next(own.read("heldout"), None):
                 heldout = own
             cutoff = cutoff or read_manifest(folder, "model").vintage.cutoff
-    for name in models:
+    for number, name in enumerate(models, 1):
         if Path(name).is_dir() and (found := find_manifest(Path(name))) and found.kind == KIND:
             read_manifest(Path(name), KIND)
             scores = read_scores(Path(name))
         else:
-            say(f"Evaluating {name}")
+            # Not by name: an address with a key in it has not been refused yet.
+            say(f"Evaluating model {number} of {len(models)}")
             scores = evaluate(name, settings.model_copy(update={"cutoff": cutoff}), heldout=heldout)
         cutoff = cutoff or scores["about"]["cutoff"]
         yield scores

@@ -9,11 +9,11 @@ from typing import Any
 
 from erstwhile.artifacts import Manifest, Output, claim, fingerprint, fingerprint_file, remove, write_manifest
 from erstwhile.evals.records import Records
-from erstwhile.inference.echo import EchoModel
 from erstwhile.inference.interface import Model
 
 RECORDS = "records"
 PAGE = "report.html"
+_SPECIMEN = "In 1851, forty-two gentlemen (who'd never travelled) crossed the Mediterranean:\n“Voilà!”"
 
 
 def cache_folder() -> Path:
@@ -26,7 +26,10 @@ def identity(model: Model) -> str:
     patterns = ("config.json", "generation_config.json", "token*", "chat*", "meta_*.json")
     files = sorted(file for each in patterns if model.folder for file in model.folder.glob(each))
     described = [fingerprint_file(file) for file in files if file.is_file()]
-    return fingerprint(model.fingerprint, described, str(getattr(model, "device", "")), version("erstwhile"))
+    # A tokenizer may lie in other files, or in another folder, as nanochat's does.
+    spelling = model.encode([_SPECIMEN]) if model.folder else None
+    device = str(getattr(model, "device", ""))
+    return fingerprint(model.fingerprint, described, spelling, device, version("erstwhile"))
 
 
 @contextmanager
@@ -44,8 +47,8 @@ def workspace(
         kind=kind, vintage=model.vintage, settings=dict(settings), inputs={"model": own, **inputs}
     )
     folder = out or cache_folder() / fingerprint(request.model_dump(mode="json"))[:16]
-    # Another's server may have other weights by now, so only unfinished work is taken up there.
-    may_change = isinstance(model, EchoModel)
+    # A server may have other weights or another template by now, so only unfinished work is taken up there.
+    may_change = not model.folder
     with claim(folder, request, overwrite=overwrite, keep=[] if may_change else [RECORDS]) as output:
         if output.finished and (not out or (overwrite and may_change)):
             remove(folder / RECORDS)

@@ -99,10 +99,8 @@ def conclude(
             f"and it would take {needed} for its ignorance of later ones to mean anything."
         )
     else:
-        verdict, reason = (
-            "no evidence",
-            f"It knows facts up to {cutoff}, and does no better than chance on later ones.",
-        )
+        verdict = "no evidence"
+        reason = f"It knows facts up to {cutoff}, and luck could explain how well it does on later ones."
     known = sorted((fact for fact in after if fact["known"]), key=lambda fact: -fact["evidence"])
     result = {"verdict": verdict, "reason": reason, "cutoff": cutoff, "false_alarm": false_alarm}
     return result | {"earlier": earlier, "later": later, "known": known}, before + after
