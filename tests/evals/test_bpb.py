@@ -68,6 +68,13 @@ def test_training_text_is_noticed_in_another_case_and_layout(
     assert "is in the training text" in score["notes"][0]
 
 
+def test_rows_too_short_to_look_for_are_not_called_unseen(trained, old_corpus, write_jsonl, tmp_path):
+    words = next(open_texts(old_corpus).read()).split()
+    rows = [{"text": " ".join(words[at : at + 8])} for at in (100, 200)]
+    score = evaluate(trained, bpb(heldout=write_jsonl(tmp_path / "short.jsonl", rows)))["bpb"]
+    assert score["notes"][0] == "2 of its 2 passages are too short to look for in the training text."
+
+
 def test_even_one_short_row_gets_an_interval(trained, messages, write_jsonl, tmp_path):
     heldout = write_jsonl(tmp_path / "one.jsonl", [{"text": messages[50]["text"][:1000]}])
     score = evaluate(trained, bpb(heldout=heldout))["bpb"]

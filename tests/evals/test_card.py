@@ -77,6 +77,7 @@ def test_cards_of_different_exams_are_not_paired(trained, tmp_path):
         evaluate(trained, EvalSettings(only=("traps", "period"), cutoff=cutoff), tmp_path / str(cutoff))
     result = compare([tmp_path / "1899", tmp_path / "1930"])
     assert (list(result["measures"]), result["unpaired"]) == (["period"], ["traps"])
+    assert not compare([tmp_path / "1899", tmp_path / "1930"], EvalSettings(only=("period",)))["unpaired"]
 
 
 def test_an_interrupted_evaluation_resumes(trained, monkeypatch, tmp_path):

@@ -38,6 +38,15 @@ def test_pairing_sees_what_the_spread_between_documents_would_hide(shift, noise,
     assert pair(first, other)["verdict"] == verdict
 
 
+def test_a_few_documents_seldom_give_a_false_verdict():
+    def drawn(count):
+        return Figure("", "bpb", "lower", {str(n): (rng.normal(1.5, 0.3), 1) for n in range(count)})
+
+    rng = np.random.default_rng(0)
+    assert np.mean([pair(drawn(3), drawn(3))["verdict"] != "inconclusive" for _ in range(200)]) < 0.08
+    assert pair(drawn(1), drawn(1))["verdict"] == "inconclusive"
+
+
 def test_a_few_items_that_agree_do_not_make_two_models_equivalent():
     few, many = (Figure("", "share", "higher", {str(n): (1, 1) for n in range(count)}) for count in (10, 300))
     assert [pair(few, few)["verdict"], pair(many, many)["verdict"]] == ["inconclusive", "equivalent"]

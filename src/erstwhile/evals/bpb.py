@@ -13,7 +13,7 @@ from erstwhile.evals.exam import Exam
 from erstwhile.evals.figures import MAIN, Figure, Findings, NotApplicableError, ratio
 from erstwhile.evals.records import Record
 from erstwhile.evals.statistics import ratio_of_sums
-from erstwhile.evals.training_text import seen_shares
+from erstwhile.evals.training_text import seen_shares, shingles_of
 from erstwhile.inference.interface import Message, Prompt
 from erstwhile.items.builtin import read_items
 from erstwhile.synth.importing import read_rows
@@ -79,6 +79,11 @@ def heldout_bpb(exam: Exam) -> Findings:
     elif seen_share:
         figures["unseen"] = _bpb("Without the passages that it was trained on", unseen)
         notes.append(f"{seen_share:.1%} of this text is in the training text, which flatters the score.")
+    elif seen and (short := sum(not len(shingles_of(text)) for text in texts)):
+        notes.append(
+            f"{short:,} of its {len(texts):,} passages are too short to look for in the training text."
+            + " The rest are not there." * (short < len(texts))
+        )
     elif seen:
         notes.append("No passage of it is in the training text.")
     else:

@@ -24,7 +24,7 @@ from erstwhile.evals.evaluate import FIGURES, KIND, SCORES, evaluate, read_score
 from erstwhile.evals.figures import MAIN, Figure, Unit, figures_in, spell, spell_interval, table
 from erstwhile.evals.records import Record
 from erstwhile.evals.settings import EvalSettings
-from erstwhile.evals.statistics import Estimate, judge, paired_difference
+from erstwhile.evals.statistics import Estimate, allowing_for_few, judge, paired_difference
 from erstwhile.evals.training_text import RunTexts
 from erstwhile.evals.workspace import PAGE, cache_folder
 from erstwhile.model.folder import find_model
@@ -48,25 +48,28 @@ def compare(
     if len(models) < 2:
         raise UserError("A comparison needs two models or more. Name the baseline first, then the others.")
     names = [f"{model}" + f" ({place + 1})" * (model in models[:place]) for place, model in enumerate(models)]
-    cards = dict(zip(names, _cards(models, settings or EvalSettings()), strict=True))
+    settings = settings or EvalSettings()
+    cards = dict(zip(names, _cards(models, settings), strict=True))
     kept = [
         json.loads(Path(card["about"]["report"]).with_name(FIGURES).read_bytes()) for card in cards.values()
     ]
     measures, unpaired = {}, []
-    for measure in TITLES:
+    for measure in (name for name in TITLES if name in (settings.only or TITLES)):
         if len({each.get(measure, {}).get("paper") for each in kept}) > 1:
             unpaired.append(measure)
         elif measure in kept[0]:
             measures[measure] = dict(_rows(names, [each[measure]["figures"] for each in kept]))
     if not measures:
-        raise UserError("They have no measure in common. Evaluate them with the same --heldout and --cutoff.")
+        raise UserError(
+            "They have no measure in common. Evaluate them with the same --only, --heldout and --cutoff."
+        )
     warnings = [
         f"{name}: {card['bpb']['notes'][0]}"
         for name, card in cards.items()
         if "bpb" in measures and (card["bpb"]["trained_on"] or card["bpb"]["seen"])
     ]
     result = {"models": names, "measures": measures, "unpaired": unpaired, "warnings": warnings}
-    inputs = {"cards": fingerprint(kept)}
+    inputs = {"cards": fingerprint(kept, [*measures])}
     request = Manifest(kind="comparison", vintage=Vintage(), settings={"models": names}, inputs=inputs)
     folder = out or cache_folder() / fingerprint(names, inputs)[:16]
     with claim(folder, request, overwrite=overwrite) as output:
@@ -118,13 +121,14 @@ def pair(first: Figure, other: Figure, comparisons: int = 1) -> Record:
         tuple(zip(*(each.tallies[unit] for unit in first.tallies), strict=True)) for each in (other, first)
     )
     gap = paired_difference((theirs[0], theirs[1]), (ours[0], ours[1]), comparisons)
+    gap = allowing_for_few(gap, len(first.tallies), comparisons)
     if first.unit in ("share", "points"):
         # Resampling cannot show a disagreement that never came up. By the rule of three, this much may hide.
         hidden = 3 / len(first.tallies)
         gap = Estimate(gap.value, min(gap.low, gap.value - hidden), max(gap.high, gap.value + hidden))
     margin = MARGINS.get(first.unit) or BPB_MARGIN * sum(ours[0]) / sum(ours[1])
-    verdict = judge(gap, margin, first.better == "higher") if first.better else None
-    return {"difference": asdict(gap), "margin": margin, "verdict": verdict}
+    verdict = judge(gap, margin, first.better == "higher") if len(first.tallies) > 1 else "inconclusive"
+    return {"difference": asdict(gap), "margin": margin, "verdict": verdict if first.better else None}
 
 
 def _spelt(result: Mapping[str, Any]) -> dict[str, tuple[str, list[list[str]]]]:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from erstwhile.artifacts import fingerprint_file, write_text
+from erstwhile.artifacts import write_text
 from erstwhile.corpus.texts import Texts, open_texts
 from erstwhile.errors import UserError, require_path
 from erstwhile.evals import bpb, chat, pairs, writing
@@ -21,6 +21,7 @@ from erstwhile.evals.workspace import PAGE, identity, workspace
 from erstwhile.inference.interface import CannotScore, Model
 from erstwhile.inference.opening import open_model
 from erstwhile.items.builtin import items_fingerprint
+from erstwhile.synth.datasets import provenance
 
 KIND = "report card"
 SCORES, FIGURES = "scores.json", "figures.json"
@@ -54,7 +55,7 @@ def evaluate(
     settings = settings or EvalSettings()
     heldout = open_texts(settings.heldout) if settings.heldout else heldout
     training = open_texts(settings.corpus) if settings.corpus else None
-    chats = fingerprint_file(require_path(settings.conversations)) if settings.conversations else ""
+    chats = provenance(settings.conversations)[1] if settings.conversations else ""
     model = model if isinstance(model, Model) else open_model(model, settings.device)
     control = open_model(settings.control, settings.device) if settings.control else None
     training = training or RunTexts.of(model.folder)

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from erstwhile.evals.records import Record
-from erstwhile.evals.statistics import Estimate, ratio_of_sums, share
+from erstwhile.evals.statistics import Estimate, allowing_for_few, ratio_of_sums, share
 from erstwhile.items.builtin import items_fingerprint
 
 Unit = Literal["share", "points", "bpb", "bits", "ratio", "words"]
@@ -29,7 +29,9 @@ class Figure:
 
     def estimate(self) -> Estimate:
         above, below = zip(*self.tallies.values(), strict=True)
-        return share(above, below) if self.unit == "share" else ratio_of_sums(above, below)
+        if self.unit == "share":
+            return share(above, below)
+        return allowing_for_few(ratio_of_sums(above, below), len(above))
 
     def summary(self) -> Record:
         return asdict(self.estimate()) | {"label": self.label, "unit": self.unit, "units": len(self.tallies)}
@@ -89,6 +91,8 @@ def spell(value: float, unit: Unit, signed: bool = False) -> str:
 
 
 def spell_interval(estimate: Mapping[str, Any], unit: Unit, signed: bool = False) -> str:
+    if estimate.get("units") == 1 and unit != "share":
+        return "none, from one item"
     return f"{spell(estimate['low'], unit, signed)} to {spell(estimate['high'], unit, signed)}"
 
 

@@ -1,7 +1,9 @@
 """Uncertainty, by resampling. A unit is what is drawn whole: a document, an item, or a question's replies."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -56,6 +58,22 @@ def paired_difference(
     """One ratio of sums less another, drawing the same units for both. 95% holds for all `comparisons`."""
     sums = _resampled_sums([*first, *second], np.random.default_rng(0))
     return _estimate(sums[0] / sums[1] - sums[2] / sums[3], 0.05 / comparisons)
+
+
+def student(freedom: int, miss: float = 0.05) -> float:
+    """The two-sided point of Student's t. With t = tan(a) * sqrt(freedom), its density is simple."""
+    edges = np.linspace(0, math.pi / 2, 20_001)
+    mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp((1 - miss) * mass[-1], mass, edges[1:]))
+
+
+def allowing_for_few(estimate: Estimate, units: int, comparisons: int = 1) -> Estimate:
+    """A bootstrap takes its sample's spread for the true one, which over few units makes it far too sure."""
+    if units < 2:
+        return estimate
+    miss, value = 0.05 / comparisons, estimate.value
+    scale = student(units - 1, miss) / NormalDist().inv_cdf(1 - miss / 2) * math.sqrt(units / (units - 1))
+    return Estimate(value, value - scale * (value - estimate.low), value + scale * (estimate.high - value))
 
 
 def judge(difference: Estimate, margin: float, higher_is_better: bool) -> Verdict:
