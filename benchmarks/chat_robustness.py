@@ -20,7 +20,7 @@ from erstwhile.synth.tuning.conversations import Conversations
 from erstwhile.synth.tuning.finetune import finetune
 from erstwhile.synth.tuning.settings import FinetuneSettings
 
-SHARED = {"steps": 500, "context": 128, "machine": {"compile": False}}
+SHARED = {"steps": 800, "context": 128, "machine": {"compile": False}}
 RUNS = {
     "with": {},
     "without": {"noise": 0, "stages": [{"start": 0, "shares": {"gibberish": 0, "confusing": 0}}]},

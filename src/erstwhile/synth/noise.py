@@ -43,6 +43,8 @@ _OPENERS = (
     *("dude", "mate,", "any idea", "do u know", "can u tell me", "i wanna know", "listen", "alright"),
 )
 _CLOSERS = ("pls", "please", "thx", "thanks", "lol", "then", "anyway", "again", "mate", "btw", "tho", ":)")
+_ONLY_PLAIN = 0.3
+"""The share that only lose capitals and marks. Most gibberish has none, and that must not be its sign."""
 _ENDINGS = ("", "", "", "", "", ".", "??", "???", "!", "?!", "...", " ?")
 
 
@@ -63,7 +65,7 @@ def noisy(row: Row, seed: int, rate: float) -> Row:
 def add_noise(text: str, rng: Random) -> str:
     """Faults come together as they do in life: whoever drops the capitals mostly drops the marks too."""
     changed = text
-    for fault, chance in _FAULTS:
+    for fault, chance in _FAULTS if rng.random() > _ONLY_PLAIN else ():
         if rng.random() < chance:
             changed = fault(changed, rng)
     if changed == text:

@@ -73,7 +73,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one_does(trained, chat_file, tuning, 
     monkeypatch.setattr(Engine, "step", stopping)
     assert finetune(trained, [data], out, settings).steps == 3
     assert finetune(trained, [data], out, settings).resumed_from == 3
-    with pytest.raises(UserError, match=r"noise was 0\.5, now 0\.1"):
+    with pytest.raises(UserError, match=r"noise was 0\.6, now 0\.1"):
         finetune(trained, [data], out, settings.model_copy(update={"noise": 0.1}))
     data.unlink()
     assert resume(out).resumed_from == 8

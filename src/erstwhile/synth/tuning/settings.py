@@ -88,7 +88,7 @@ class FinetuneSettings(SittingSettings):
     """Accept inputs and rows from after the cutoff. The model card will say so."""
     keep_evaluation_items: bool = False
     """Train on rows that repeat an item of `eval`, which makes its scores worthless."""
-    noise: Share = 0.5
+    noise: Share = 0.6
     """The share of the user's turns that get typos and casual spelling, afresh in each epoch."""
     min_grade: Grade = 0
     """Leave out rows that were graded lower. Rows with no grade always stay."""
