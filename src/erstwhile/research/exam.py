@@ -14,9 +14,9 @@ from erstwhile.corpus.store import Split
 from erstwhile.corpus.texts import Texts, open_texts
 from erstwhile.errors import UserError
 from erstwhile.evals.bpb import MIN_DOCUMENTS, SEEN, heldout_split
-from erstwhile.evals.items import read_items
 from erstwhile.evals.records import Record, write_records
 from erstwhile.evals.training_text import shingles_of
+from erstwhile.items.builtin import read_items
 from erstwhile.research.settings import Plan
 from erstwhile.synth.importing import read_rows
 from erstwhile.synth.rows import conversation

@@ -17,8 +17,8 @@ from erstwhile.artifacts import (
 )
 from erstwhile.corpus.texts import Selection, Texts, open_texts
 from erstwhile.errors import require_path
-from erstwhile.evals.items import evaluation_texts
 from erstwhile.evals.records import Record
+from erstwhile.items.builtin import evaluation_texts
 from erstwhile.model.device import choose_device
 from erstwhile.pipeline.builtin import local_sources
 from erstwhile.research.exam import Exam, Without, set_exam

@@ -163,6 +163,7 @@ def _plot_trials(trials: list[Record], score: str) -> Markup | None:
         if own:
             axes.plot(*zip(*own, strict=True), "o", ms=3.5, label=name)
     axes.set(xlabel="Trial", ylabel=score)
+    axes.locator_params("x", integer=True)
     axes.legend(frameon=False, fontsize=9)
     return inline(figure)
 
