@@ -13,7 +13,6 @@ from pathlib import Path
 
 from erstwhile.evals.chat import probes
 from erstwhile.evals.evaluate import evaluate
-from erstwhile.evals.items import evaluation_texts
 from erstwhile.evals.settings import EvalSettings
 from erstwhile.synth.screening import wording
 from erstwhile.synth.tuning.conversations import Conversations
@@ -35,7 +34,7 @@ def probes_among(run):
 
 
 def measure(base, data, out, tuning):
-    outcome = finetune(base, data, out / "run", tuning, evaluation=evaluation_texts())
+    outcome = finetune(base, data, out / "run", tuning)
     scores = evaluate(str(outcome.model), EvalSettings(only=("chat",), seeds=10), out / "scores")["chat"]
     for name, figure in scores.items():
         if isinstance(figure, dict) and "value" in figure:

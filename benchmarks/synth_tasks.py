@@ -20,7 +20,6 @@ from pathlib import Path
 import requests
 
 from erstwhile.errors import UserError
-from erstwhile.evals.items import evaluation_texts
 from erstwhile.settings import resolve
 from erstwhile.synth.engine.running import synthesize
 from erstwhile.synth.engine.settings import SynthSettings
@@ -98,7 +97,7 @@ def try_task(name, address, corpus, folder):
     disturbed.clear()
     with suppress(UserError):
         settings = resolve(SynthSettings, overrides=changes)
-        synthesize(name, source, address, outs[1], settings, evaluation=evaluation_texts())
+        synthesize(name, source, address, outs[1], settings)
 
     files = [out if suffix else out.with_name(f"{out.name}.texts.jsonl") for out in outs]
     written = [[Path(f"{file}{end}").read_bytes() for end in ("", ".dropped")] for file in files]

@@ -38,7 +38,6 @@ def finetune(
 ) -> None:
     """Teach a model to chat. The same command again resumes."""
     from erstwhile.errors import UserError
-    from erstwhile.evals.items import evaluation_texts
     from erstwhile.settings import BUDGETS, resolve
     from erstwhile.synth.tuning.settings import FinetuneSettings
 
@@ -57,8 +56,8 @@ def finetune(
     from erstwhile.synth.tuning.preflight import describe_preflight
 
     if out and not preflight:
-        outcome = finetune(model, data, out, settings, evaluation=evaluation_texts(), overwrite=overwrite)
+        outcome = finetune(model, data, out, settings, overwrite=overwrite)
         show_outcome(outcome, as_json)
     else:
-        facts = preview(model, data, settings, evaluation=evaluation_texts())
+        facts = preview(model, data, settings)
         show(facts, describe_preflight(facts), as_json)

@@ -48,7 +48,6 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a task. The same command again resumes, and pays for nothing twice."""
-    from erstwhile.evals.items import evaluation_texts
     from erstwhile.settings import resolve
     from erstwhile.synth.engine.settings import SynthSettings
 
@@ -68,7 +67,5 @@ def run(
         foreseen = estimate(task, source, model, cache or cache_beside(out), settings)
         show(vars(foreseen), foreseen.describe(), as_json)
         return
-    made = synthesize(
-        task, source, model, out, settings, cache=cache, evaluation=evaluation_texts(), overwrite=overwrite
-    )
+    made = synthesize(task, source, model, out, settings, cache=cache, overwrite=overwrite)
     show(made.as_dict(), made.describe(), as_json)

@@ -26,7 +26,6 @@ from erstwhile.evals.evaluate import evaluate
 from erstwhile.export.exporting import describe_export, export_all
 from erstwhile.inference.local import LocalModel
 from erstwhile.inference.settings import Sampling
-from erstwhile.items.builtin import evaluation_texts
 from erstwhile.pipeline.builtin import local_sources
 from erstwhile.pipeline.recipe import Recipe
 from erstwhile.pipeline.report import write_report
@@ -152,7 +151,7 @@ def _tune_and_talk(recipe: Recipe, data: list[Path], results: Results) -> None:
     out, settings = results.out, recipe.finetune
     assert settings is not None
     say("Fine-tuning")
-    tuning = partial(finetune, out / "model", data, out / "finetune", settings, evaluation=evaluation_texts())
+    tuning = partial(finetune, out / "model", data, out / "finetune", settings)
     outcome = bring_up_to_date(out / "finetune", tuning, "chat", ("export",))
     results.finetune = outcome.model_dump()
     if not outcome.model:

@@ -8,17 +8,10 @@ from typing import Self
 import numpy as np
 
 from erstwhile.evals.records import Record
-from erstwhile.evals.statistics import Estimate, Floats, paired_difference, ratio_of_sums
+from erstwhile.evals.statistics import Estimate, Floats, paired_difference, ratio_of_sums, student
 
 FLOOR_IN_DEVIATIONS = 1.96 * math.sqrt(2)
 """Two runs that differ only in their seeds are further apart than this once in twenty."""
-
-
-def student(freedom: int) -> float:
-    """The two-sided 95% point of Student's t. With t = tan(a) * sqrt(freedom), its density is simple."""
-    edges = np.linspace(0, math.pi / 2, 20_001)
-    mass = np.cumsum(np.cos((edges[1:] + edges[:-1]) / 2) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, edges[1:]))
 
 
 def values_of(trials: Sequence[Record], score: str) -> list[float]:

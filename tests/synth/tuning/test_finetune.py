@@ -103,6 +103,9 @@ def test_the_preflight_counts_what_is_dropped_and_shows_the_mask(trained, tuning
         {"messages": conversation("Unanswered?")},
         {"messages": conversation("which way is north", "That.")},
     ]
+    probe = write_jsonl(tmp_path / "probe.jsonl", [{"messages": conversation("Well met, stranger!", "Ay.")}])
+    with pytest.raises(UserError, match="evaluation item: 1"):
+        preview(trained, [probe])
     data = write_jsonl(tmp_path / "rows.jsonl", rows)
     facts = preview(trained, [data], tuning("noise=0"), evaluation=["Which way is north?"])
     assert (facts["read"], facts["kept"], facts["shortened"]) == (7, 1, 1)

@@ -13,6 +13,7 @@ import xxhash
 
 from erstwhile.artifacts import Vintage, atomic
 from erstwhile.corpus.readers.settings import ReadSettings
+from erstwhile.items.builtin import evaluation_texts
 from erstwhile.progress import progress
 from erstwhile.synth.importing import import_rows
 from erstwhile.synth.rows import Rejection, Row
@@ -118,7 +119,7 @@ def judged_rows(
     files: Sequence[DataFile], cutoff: int | None, settings: FinetuneSettings, evaluation: Sequence[str]
 ) -> Iterator[tuple[int, Row, Rejection | None]]:
     """A file whose age nothing has checked goes through the detector here."""
-    items = () if settings.keep_evaluation_items else evaluation
+    items = () if settings.keep_evaluation_items else [*evaluation_texts(), *evaluation]
     for number, file in enumerate(files):
         rows: Iterable[Judged] = (
             (row, fault or (Rejection("from a held-out work", "") if row.heldout else None))

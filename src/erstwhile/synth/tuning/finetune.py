@@ -41,7 +41,7 @@ def finetune(
 ) -> Outcome:
     """Tune a model into `out/model`. Called again with the same arguments, it resumes.
 
-    Rows that repeat a text of `evaluation` are left out.
+    Rows that repeat an item of `eval`, or a text of `evaluation`, are left out.
     """
     job = _Job.of(model, data, settings or FinetuneSettings(), evaluation)
     for given in (job.base.folder, *(file.path for file in job.files)):
