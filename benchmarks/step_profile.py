@@ -1,6 +1,7 @@
 """Where a training step's time goes: python benchmarks/step_profile.py RUN
 
-Takes a run's own plan and tokens, in its first phase (short rows, sampled softmax).
+Takes a run's own plan and tokens, in its first phase (short rows, sampled softmax). It also times the step
+with each of those levers, and the compiler, taken away.
 """
 
 import json
@@ -16,7 +17,7 @@ from erstwhile.train.engine import Engine, Pace
 from erstwhile.train.folder import Run
 from erstwhile.train.hardware import measure
 from erstwhile.train.processes import Processes
-from erstwhile.train.stream import Stream
+from erstwhile.train.stream import Batch, Stream
 
 STEPS = 30
 PRODUCTS = ("aten::mm", "aten::addmm", "aten::bmm", "aten::baddbmm")
@@ -29,21 +30,29 @@ def main(run):
     engine.warm_up(stream.next_batch(0))
     engine.restore(load_newest(run.path)[1])
 
-    def train():
+    def train(length=plan.short_row, sampled=True, steps=STEPS):
         began = time.perf_counter()
-        for step in range(STEPS):
-            engine.step(stream.next_batch(0), Pace(step, 0.1, 0.9, sampled=True))
-        return (time.perf_counter() - began) / STEPS
+        for step in range(steps):
+            batch = Batch(*(part.reshape(-1, length) for part in stream.next_batch(0)[:2]))
+            engine.step(batch, Pace(step, 0.1, 0.9, sampled))
+        return (time.perf_counter() - began) / steps
 
     train()
     seconds = train()
     with torch.profiler.profile(with_flops=True) as profiler:
         train()
+    without = {
+        "short rows": train(plan.model.context),
+        "sampled softmax": train(sampled=False, steps=STEPS // 3),
+    }
+    with torch.compiler.set_stance("force_eager"):
+        without["compiling"] = train()
     events = sorted(profiler.key_averages(), key=lambda event: -event.self_cpu_time_total)
     in_products = sum(event.self_cpu_time_total for event in events if event.key in PRODUCTS) / 1e6 / STEPS
     flops = sum(event.flops for event in events if event.key in PRODUCTS) / STEPS
     result = {
         "step_ms": 1e3 * seconds,
+        "step_ms_without": {lever: 1e3 * each for lever, each in without.items()},
         "share_outside_products": 1 - in_products / seconds,
         "gflops_in_products": flops / in_products / 1e9,
         "gflops_of_the_machine": measure(settings.machine, processes, timed=True).flops / 1e9,

@@ -46,8 +46,8 @@ class ShapeSettings(Settings):
 
 
 class OptimizerSettings(Settings):
-    name: str = "normuon"
-    """normuon, muon, adamw, or any name that pytorch-optimizer knows, such as lion or ademamix."""
+    name: str = "muon"
+    """muon, normuon, adamw, or any name that pytorch-optimizer knows, such as lion or ademamix."""
     lr: float | None = Field(None, gt=0)
     """The peak learning rate: of the matrices under Muon, otherwise of everything."""
     embedding_lr: float | None = Field(None, gt=0)
