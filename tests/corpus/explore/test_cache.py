@@ -13,6 +13,11 @@ from erstwhile.errors import UserError
 SEARCH = [sys.executable, "-m", "erstwhile", "corpus", "search"]
 
 
+@pytest.fixture(autouse=True)
+def _no_cache_elsewhere(monkeypatch):
+    monkeypatch.delenv("ERSTWHILE_CACHE")
+
+
 def test_a_corrected_year_is_noticed_even_in_a_cache_elsewhere(corpus_of, tmp_path, monkeypatch):
     monkeypatch.setenv("ERSTWHILE_CACHE", str(tmp_path / "cache"))
     for year in (1850, 1790):
