@@ -87,14 +87,14 @@ class ModelConfig(BaseModel, frozen=True, extra="forbid"):
         return 6 * (self.body_parameters + 2 * self.heads * self.head_width * seen + outputs * self.width)
 
 
-def _round_up(value: float, multiple: int) -> int:
+def next_multiple(value: float, multiple: int) -> int:
     return -(-int(value) // multiple) * multiple
 
 
 def configure(architecture: Architecture, depth: int, vocab: int, context: int, **chosen: Any) -> ModelConfig:
     """The depth dial: all that is not `chosen` follows from the architecture and the depth."""
     nanochat = architecture == "nanochat"
-    natural = _round_up(64 * depth, 128) if nanochat or depth > 5 else 64 * max(min(depth, 2), depth - 1)
+    natural = next_multiple(64 * depth, 128) if nanochat or depth > 5 else 64 * max(min(depth, 2), depth - 1)
     width = chosen.get("width", natural)
     heads = chosen.get("heads", max(1, width // (128 if nanochat or width >= 1024 else 64)))
     values: dict[str, Any] = {"width": width, "heads": heads, "head_width": width // heads}
@@ -109,7 +109,7 @@ def configure(architecture: Architecture, depth: int, vocab: int, context: int, 
             "rope_direction": -1,
             "qk_scale": 1.2,
             "logit_cap": 15.0,
-            "window": _round_up(context / 4, 128),
+            "window": next_multiple(context / 4, 128),
             "window_pattern": "SSSL",
             "embedding_norm": True,
             "residual_scalars": True,

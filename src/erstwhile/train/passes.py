@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from erstwhile.model.config import next_multiple
 from erstwhile.model.loss import IGNORED
 from erstwhile.tokenizer.shards import Ids
 from erstwhile.train.plan import SHARED_SAMPLE_TOKENS, Plan
@@ -47,7 +48,7 @@ def draw_candidates(
     present = np.zeros(vocab, bool)
     present[targets[targets != IGNORED]] = True
     own, others = np.flatnonzero(present), np.flatnonzero(~present)
-    count = places - len(own) if places else negatives + -(len(own) + negatives) % TILE
+    count = (places or next_multiple(len(own) + negatives, TILE)) - len(own)
     if not negatives / 4 <= count < len(others):
         return None
     offsets = np.zeros(len(own) + count, np.float32)
@@ -70,7 +71,7 @@ class Cutter:
     def fix_places(self, typical: Batch) -> None:
         most = max(len(np.unique(self._pool(typical, rows))) for rows in self._shares(typical))
         wanted = int(SPARE_PLACES * most) + (self.plan.negatives or 0)
-        self.places = wanted + -wanted % GPU_TILE
+        self.places = next_multiple(wanted, GPU_TILE)
 
     def passes(self, batch: Batch, step: int, sampled: bool) -> Iterator[Pass]:
         """On the host. All are filled up to one shape, and every process makes as many."""
