@@ -22,7 +22,7 @@ CPU_MICRO_BATCH, GPU_MICRO_BATCH = 2048, 65_536
 USABLE_MEMORY, LOSS_MEMORY = 0.8, 1 << 30
 MOST_GRAPHED_PASSES = 64
 FP8_WIDTH = 768
-"""In a narrower model the conversions cost what the products save."""
+"""The narrowest model that FP8 has been run at. Its conversions weigh more as the width falls."""
 
 # The makers' dense bf16 rates with fp32 accumulation, in TFLOP/s. A longer name stands before its prefix.
 PEAK_RATES = {
@@ -43,7 +43,7 @@ def precision_for(machine: MachineSettings, device: torch.device) -> Precision:
 
 
 def wants_fp8(model: ModelConfig, machine: MachineSettings, device: torch.device) -> bool:
-    """By default only on the kind of card where it was measured to pay."""
+    """By default only on the kind of card that it has been run on."""
     if device.type != "cuda" or torch.version.hip or not precision_for(machine, device).startswith("bf16"):
         return False
     capability = torch.cuda.get_device_capability(device)
